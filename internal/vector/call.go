@@ -1,0 +1,77 @@
+package vector
+
+import "unsafe"
+
+// ABI numbers the layout and the meaning of Call. Users commit assembly that
+// reads it, so under one number fields are only ever added at the end.
+const ABI = 1
+
+// MaxInputs is the most inputs that a routine may have.
+const MaxInputs = 6
+
+// Operand locates a block of f32 values: element (r, d, c) is at
+// Data + r*Row + d*Depth + c*Col. Strides count bytes, and may be negative.
+type Operand struct {
+	Data       unsafe.Pointer
+	Row, Depth int
+	// Col is 4, or for an input 0, which repeats one value along the row.
+	Col int
+}
+
+// Flags adjust one call.
+type Flags int
+
+const (
+	// Accumulate makes a reduction start from what Out holds.
+	Accumulate Flags = 1 << iota
+	// Stream lets a Map use non-temporal stores, which it fences before it
+	// returns. The caller sets it only if every row of Out starts on a multiple
+	// of 64 bytes.
+	Stream
+)
+
+// Call holds the arguments of a routine, which leaves it unchanged. A routine
+// touches no byte outside the blocks. Out and Keep may each be the same block as
+// an input, but must not otherwise overlap one.
+type Call struct {
+	// Rows and Cols are at least 1, and so is Depth for Across.
+	Rows, Depth, Cols int
+	Flags             Flags
+	Uniforms          *float32
+	Out, Keep         Operand
+	In                [MaxInputs]Operand
+}
+
+// Func is a compiled routine.
+type Func func(*Call)
+
+// ISA is an instruction set for which routines are compiled.
+type ISA uint8
+
+// The instruction sets.
+const (
+	Portable ISA = iota
+	AVX2         // with FMA, F16C and BMI2
+	AVX512       // F, BW, DQ and VL
+)
+
+func (isa ISA) String() string { return [...]string{"portable", "avx2", "avx512"}[isa] }
+
+// Code is one routine compiled for each instruction set. A function is nil
+// where the platform or a build tag rules its instruction set out.
+type Code struct {
+	Key                    string
+	Portable, AVX2, AVX512 Func
+}
+
+// For returns the best function that a CPU limited to isa can run, and the
+// instruction set that the function uses.
+func (c *Code) For(isa ISA) (Func, ISA) {
+	switch {
+	case isa == AVX512 && c.AVX512 != nil:
+		return c.AVX512, AVX512
+	case isa != Portable && c.AVX2 != nil:
+		return c.AVX2, AVX2
+	}
+	return c.Portable, Portable
+}
