@@ -1,0 +1,95 @@
+package dtype
+
+import (
+	"math"
+	"unsafe"
+)
+
+// Saturate rounds v to the nearest integer in [lo, hi], with ties to even. NaN
+// gives 0.
+func Saturate(v float32, lo, hi int32) int32 {
+	switch x := float64(v); {
+	case math.IsNaN(x):
+		return 0
+	case x <= float64(lo):
+		return lo
+	case x >= float64(hi):
+		return hi
+	default:
+		return int32(math.RoundToEven(x))
+	}
+}
+
+// Load returns element i of the array at base, exactly. The index may be
+// negative.
+func (t Type) Load(base unsafe.Pointer, i int) float64 {
+	switch t {
+	case F32:
+		return float64(*at[float32](base, i))
+	case F16:
+		return float64(F16Value(*at[uint16](base, i)))
+	case BF16:
+		return float64(BF16Value(*at[uint16](base, i)))
+	case F8E5M2:
+		return float64(F8E5M2Value(*at[uint8](base, i)))
+	case F8E4M3:
+		return float64(F8E4M3Value(*at[uint8](base, i)))
+	case S32:
+		return float64(*at[int32](base, i))
+	case S8:
+		return float64(*at[int8](base, i))
+	case U8:
+		return float64(*at[uint8](base, i))
+	case S4:
+		return float64(int8(Nibble(base, i)<<4) >> 4)
+	case U4:
+		return float64(Nibble(base, i))
+	}
+	panic("dtype: Load of " + t.String())
+}
+
+// Store sets element i of the array at base to the value nearest to v, with ties
+// to even. Integers saturate. Storing a 4-bit element rewrites the whole byte.
+func (t Type) Store(base unsafe.Pointer, i int, v float32) {
+	switch t {
+	case F32:
+		*at[float32](base, i) = v
+	case F16:
+		*at[uint16](base, i) = F16Bits(v)
+	case BF16:
+		*at[uint16](base, i) = BF16Bits(v)
+	case F8E5M2:
+		*at[uint8](base, i) = F8E5M2Bits(v)
+	case F8E4M3:
+		*at[uint8](base, i) = F8E4M3Bits(v)
+	case S32:
+		*at[int32](base, i) = Saturate(v, math.MinInt32, math.MaxInt32)
+	case S8:
+		*at[int8](base, i) = int8(Saturate(v, math.MinInt8, math.MaxInt8))
+	case U8:
+		*at[uint8](base, i) = uint8(Saturate(v, 0, math.MaxUint8))
+	case S4:
+		SetNibble(base, i, uint8(Saturate(v, -8, 7)))
+	case U4:
+		SetNibble(base, i, uint8(Saturate(v, 0, 15)))
+	default:
+		panic("dtype: Store of " + t.String())
+	}
+}
+
+// Nibble returns the bits of 4-bit element i: the low half of byte i/2 if i is
+// even, and else the high half.
+func Nibble(base unsafe.Pointer, i int) uint8 {
+	return *at[uint8](base, i>>1) >> (i & 1 * 4) & 0xf
+}
+
+// SetNibble sets 4-bit element i to the low half of bits.
+func SetNibble(base unsafe.Pointer, i int, bits uint8) {
+	p, shift := at[uint8](base, i>>1), i&1*4
+	*p = *p&^(0xf<<shift) | bits&0xf<<shift
+}
+
+func at[T any](base unsafe.Pointer, i int) *T {
+	var element T
+	return (*T)(unsafe.Add(base, i*int(unsafe.Sizeof(element))))
+}
