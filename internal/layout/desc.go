@@ -33,6 +33,7 @@ type Block struct{ Dim, Size int }
 // Desc is an element type, dimensions and a layout. The zero value is an absent
 // tensor. A Desc that was made from bad arguments holds nothing but its error.
 type Desc struct {
+	_             [0]func() // compare with Equal
 	typ           dtype.Type
 	rank, nblocks uint8
 	open, dynamic bool // open: the layout is "any"
