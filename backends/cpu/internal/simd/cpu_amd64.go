@@ -1,0 +1,48 @@
+//go:build !purego
+
+package simd
+
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+func cpuid(leaf, subleaf uint32) (eax, ebx, ecx, edx uint32)
+
+func detect() vector.ISA {
+	x := &cpu.X86
+	_, _, features, _ := cpuid(1, 0)
+	const f16c = 1 << 29
+	switch {
+	case !x.HasAVX2 || !x.HasFMA || !x.HasBMI2 || features&f16c == 0:
+		return vector.Portable
+	case x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL:
+		return vector.AVX512
+	}
+	return vector.AVX2
+}
+
+// cacheSizes reads the list of caches, which AMD and Intel keep in one format
+// under different leaves.
+func cacheSizes() (l1, l2, l3 int) {
+	sizes := [...]int{1: typicalL1, 2: typicalL2, 3: typicalL3}
+	for _, leaf := range []uint32{4, 0x8000001d} {
+		if last, _, _, _ := cpuid(leaf&0x80000000, 0); last < leaf {
+			continue
+		}
+		const endOfList, instructions, maxCaches = 0, 2, 16
+		for i := range uint32(maxCaches) {
+			a, b, c, _ := cpuid(leaf, i)
+			kind, level := a&31, int(a>>5&7)
+			if kind == endOfList {
+				break
+			}
+			ways, partitions, line, sets := int(b>>22)+1, int(b>>12&0x3ff)+1, int(b&0xfff)+1, int(c)+1
+			if size := ways * partitions * line * sets; kind != instructions && level < len(sizes) && size >= 8<<10 {
+				sizes[level] = size
+			}
+		}
+	}
+	return sizes[1], sizes[2], sizes[3]
+}

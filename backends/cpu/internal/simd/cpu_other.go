@@ -1,0 +1,9 @@
+//go:build !amd64 || purego
+
+package simd
+
+import "github.com/dnngen/dnngen/internal/vector"
+
+func detect() vector.ISA { return vector.Portable }
+
+func cacheSizes() (l1, l2, l3 int) { return typicalL1, typicalL2, typicalL3 }

@@ -1,0 +1,58 @@
+// Package simd holds the kernels that all primitives share on the CPU:
+// contraction microkernels, movers between any element type or layout and rows
+// of f32, and a few Map routines.
+//
+// Each kernel is specified by a Go loop, which also serves the portable
+// instruction set. None allocates, or touches a byte outside its operands.
+package simd
+
+import "github.com/dnngen/dnngen/internal/vector"
+
+// L1, L2 and L3 are the sizes in bytes of the data caches that one core sees.
+// They are typical sizes where the CPU does not tell.
+var L1, L2, L3 = cacheSizes()
+
+const typicalL1, typicalL2, typicalL3 = 32 << 10, 512 << 10, 8 << 20
+
+// Kernels is the set of kernels for one instruction set. It is read-only, and
+// safe to share between goroutines.
+type Kernels struct {
+	ISA vector.ISA
+
+	// MR is the number of rows, and NR of columns, that a microkernel keeps in
+	// registers.
+	MR, NR int
+	// GemmF32 contracts f32 operands.
+	GemmF32 func(*Tile)
+	// GemmS16 contracts operands whose 4-byte elements are pairs of s16, so K
+	// counts pairs. C and Init are s32, and sums wrap.
+	GemmS16 func(*Tile)
+
+	// The Map routines, over the inputs x and the uniforms u.
+	Identity   vector.Func // x0
+	Add        vector.Func // x0 + x1
+	Sub        vector.Func // x0 - x1
+	Mul        vector.Func // x0 * x1
+	Div        vector.Func // x0 / x1
+	Dequantize vector.Func // (x0 - x1) * x2
+	Quantize   vector.Func // x0/x1 + x2
+	Sum        vector.Func // x0 + u0*(x1 - u1)
+	Prelu      vector.Func // x0 > 0 ? x0 : x0*x1
+}
+
+var (
+	best    = detect()
+	kernels = [...]Kernels{newKernels(vector.Portable), newKernels(vector.AVX2), newKernels(vector.AVX512)}
+)
+
+// Best returns the widest instruction set that this CPU and this build can run.
+func Best() vector.ISA { return best }
+
+// For returns the kernels for isa, or for Best if isa is beyond it.
+func For(isa vector.ISA) *Kernels { return &kernels[min(isa, best)] }
+
+func newKernels(isa vector.ISA) Kernels {
+	k := Kernels{ISA: isa, MR: portableMR, NR: portableNR, GemmF32: gemmF32Portable, GemmS16: gemmS16Portable}
+	k.setMaps()
+	return k
+}
