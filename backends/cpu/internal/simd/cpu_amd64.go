@@ -46,3 +46,21 @@ func cacheSizes() (l1, l2, l3 int) {
 	}
 	return sizes[1], sizes[2], sizes[3]
 }
+
+// useAssembly replaces the portable kernels with those for k.ISA.
+func (k *Kernels) useAssembly() {
+	switch k.ISA {
+	case vector.AVX2:
+		k.MR, k.NR, k.movers = mrAVX2, nrAVX2, moversAVX2()
+		k.GemmF32, k.GemmS16 = gemmF32AVX2, gemmS16AVX2
+	case vector.AVX512:
+		k.MR, k.NR, k.movers = mrAVX512, nrAVX512, moversAVX512()
+		k.GemmF32, k.GemmS16 = gemmF32AVX512, gemmS16AVX512
+		if cpu.X86.HasAVX512VNNI {
+			k.GemmS16 = gemmS16VNNIAVX512
+		}
+	}
+}
+
+// fence orders the non-temporal stores before any later store.
+func fence()

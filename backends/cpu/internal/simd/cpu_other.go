@@ -7,3 +7,9 @@ import "github.com/dnngen/dnngen/internal/vector"
 func detect() vector.ISA { return vector.Portable }
 
 func cacheSizes() (l1, l2, l3 int) { return typicalL1, typicalL2, typicalL3 }
+
+// useAssembly leaves the portable kernels in place.
+func (k *Kernels) useAssembly() {}
+
+// fence has nothing to wait for, as no store is non-temporal.
+func fence() {}

@@ -8,6 +8,9 @@ import (
 
 // Block locates a matrix: element (r, c) is element Offset + r*Row + c*Col from
 // Base. A stride may be 0 or negative.
+//
+// The two sides of a mover must not overlap, unless they are the same elements
+// of the same type.
 type Block struct {
 	Base             unsafe.Pointer
 	Offset, Row, Col int
@@ -15,27 +18,108 @@ type Block struct {
 
 func (b Block) index(r, c int) int { return b.Offset + r*b.Row + c*b.Col }
 
+// from returns the part of b that starts at element (r, c).
+func (b Block) from(r, c int) Block { return Block{b.Base, b.index(r, c), b.Row, b.Col} }
+
+func (b Block) transposed() Block { return Block{b.Base, b.Offset, b.Col, b.Row} }
+
+// rowsAt returns the block of f32 rows that are ld elements apart.
+func rowsAt(p *float32, ld int) Block { return Block{unsafe.Pointer(p), 0, ld, 1} }
+
 // Load converts a block of type t to rows of f32 that are ld elements apart.
 func (k *Kernels) Load(t dtype.Type, dst *float32, ld int, src Block, rows, cols int) {
-	loadScalar(t, dst, ld, src, rows, cols)
+	if rows <= 0 || cols <= 0 {
+		return
+	}
+	m, to := k.movers, rowsAt(dst, ld)
+	switch {
+	case m == nil:
+		loadScalar(t, dst, ld, src, rows, cols)
+	case t == dtype.F32:
+		m.copy(32, to, src, rows, cols, false)
+	case src.Col == 0 && cols > 1:
+		loadScalar(t, dst, ld, src, rows, 1)
+		m.fill32.convert(to, Block{to.Base, 0, ld, 0}, rows, cols, false)
+	case !m.move(route{direct: &m.load[t], widen: &m.load[t]}, to, src, rows, cols, false):
+		loadScalar(t, dst, ld, src, rows, cols)
+	}
 }
 
 // Store converts rows of f32 that are ld elements apart to a block of type t.
+// With stream, it writes whole cache lines past the caches where it can, and
+// fences them before it returns.
 func (k *Kernels) Store(t dtype.Type, dst Block, src *float32, ld, rows, cols int, stream bool) {
-	storeScalar(t, dst, src, ld, rows, cols)
+	if rows <= 0 || cols <= 0 {
+		return
+	}
+	m, from := k.movers, rowsAt(src, ld)
+	switch {
+	case m == nil:
+		storeScalar(t, dst, src, ld, rows, cols)
+	case t == dtype.F32:
+		m.copy(32, dst, from, rows, cols, stream)
+	case m.store[t].cached == nil || !m.move(route{direct: &m.store[t], narrow: &m.store[t]}, dst, from, rows, cols, stream):
+		storeScalar(t, dst, src, ld, rows, cols)
+	}
 }
 
-// Copy moves the bits of a block of type t.
+// Copy moves the bits of a block of type t. Stream is as for Store.
 func (k *Kernels) Copy(t dtype.Type, dst, src Block, rows, cols int, stream bool) {
-	copyScalar(t.Bits(), dst, src, rows, cols)
+	if rows <= 0 || cols <= 0 {
+		return
+	}
+	bits := t.Bits()
+	if bits == 4 && cols > 1 && startsOnBytes(dst, rows) && startsOnBytes(src, rows) {
+		copyScalar(bits, dst.from(0, cols-1), src.from(0, cols-1), rows, cols&1)
+		bits, dst, src, cols = 8, asBytes(dst), asBytes(src), cols/2
+	}
+	if k.movers == nil || bits == 4 {
+		copyScalar(bits, dst, src, rows, cols)
+		return
+	}
+	k.movers.copy(bits, dst, src, rows, cols, stream)
 }
 
-// PackS16 converts rows of whole numbers to the A of GemmS16.
+// startsOnBytes reports whether each row of 4-bit elements is a run from the start of a byte.
+func startsOnBytes(b Block, rows int) bool {
+	return b.Col == 1 && b.Offset&1 == 0 && (rows == 1 || b.Row&1 == 0)
+}
+
+func asBytes(b Block) Block { return Block{b.Base, b.Offset >> 1, b.Row >> 1, 1} }
+
+// PackS16 converts rows of whole numbers in the range of s16 to the A of
+// GemmS16, whose rows are ldDst bytes apart. An odd row ends with a zero.
 func (k *Kernels) PackS16(dst unsafe.Pointer, ldDst int, src *float32, ld, rows, cols int) {
-	packS16Scalar(dst, ldDst, src, ld, rows, cols)
+	if rows <= 0 || cols <= 0 {
+		return
+	}
+	if k.movers == nil {
+		packS16Scalar(dst, ldDst, src, ld, rows, cols)
+	} else {
+		k.movers.packS16.cached.run(&span{dst, unsafe.Pointer(src), ldDst, 4 * ld, rows, cols})
+	}
+	if cols&1 != 0 {
+		for r := range rows {
+			*at[int16](dst, r*ldDst, cols) = 0
+		}
+	}
 }
 
-// PackS16Pairs converts rows of whole numbers to the B of GemmS16.
+// PackS16Pairs converts rows of whole numbers in the range of s16 to the B of
+// GemmS16, whose rows are ldDst bytes apart. It interleaves rows 2i and 2i+1
+// into row i, and takes a missing last row as zeros.
 func (k *Kernels) PackS16Pairs(dst unsafe.Pointer, ldDst int, src *float32, ld, rows, cols int) {
-	packS16PairsScalar(dst, ldDst, src, ld, rows, cols)
+	if rows <= 0 || cols <= 0 {
+		return
+	}
+	if k.movers == nil {
+		packS16PairsScalar(dst, ldDst, src, ld, rows, cols)
+		return
+	}
+	if rows > 1 {
+		k.movers.packPairs.cached.run(&span{dst, unsafe.Pointer(src), ldDst, 8 * ld, rows / 2, cols})
+	}
+	if rows&1 != 0 {
+		k.movers.packSingles.cached.run(&span{unsafe.Add(dst, rows/2*ldDst), rowsAt(src, ld).from(rows-1, 0).start(32), 0, 0, 1, cols})
+	}
 }

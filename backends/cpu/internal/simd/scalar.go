@@ -164,9 +164,6 @@ func packS16Scalar(dst unsafe.Pointer, ldDst int, src *float32, ld, rows, cols i
 		for c, v := range unsafe.Slice(at[float32](unsafe.Pointer(src), 0, r*ld), cols) {
 			*at[int16](dst, r*ldDst, c) = int16(v)
 		}
-		if cols&1 != 0 {
-			*at[int16](dst, r*ldDst, cols) = 0
-		}
 	}
 }
 

@@ -6,6 +6,8 @@
 // instruction set. None allocates, or touches a byte outside its operands.
 package simd
 
+//go:generate go run ../../../../gen/internal/simdgen
+
 import "github.com/dnngen/dnngen/internal/vector"
 
 // L1, L2 and L3 are the sizes in bytes of the data caches that one core sees.
@@ -38,6 +40,8 @@ type Kernels struct {
 	Quantize   vector.Func // x0/x1 + x2
 	Sum        vector.Func // x0 + u0*(x1 - u1)
 	Prelu      vector.Func // x0 > 0 ? x0 : x0*x1
+
+	movers *movers // nil: the scalar loops
 }
 
 var (
@@ -54,5 +58,6 @@ func For(isa vector.ISA) *Kernels { return &kernels[min(isa, best)] }
 func newKernels(isa vector.ISA) Kernels {
 	k := Kernels{ISA: isa, MR: portableMR, NR: portableNR, GemmF32: gemmF32Portable, GemmS16: gemmS16Portable}
 	k.setMaps()
+	k.useAssembly()
 	return k
 }

@@ -1,0 +1,30 @@
+//go:build linux || darwin
+
+package simd
+
+import (
+	"os"
+	"syscall"
+	"testing"
+)
+
+// guarded returns at least size bytes between two unmapped pages.
+func guarded(t testing.TB, size int) []byte {
+	t.Helper()
+	page := os.Getpagesize()
+	size = (size + page - 1) / page * page
+	all, err := syscall.Mmap(-1, 0, size+2*page, syscall.PROT_NONE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := syscall.Munmap(all); err != nil {
+			t.Error(err)
+		}
+	})
+	inner := all[page : page+size : page+size]
+	if err := syscall.Mprotect(inner, syscall.PROT_READ|syscall.PROT_WRITE); err != nil {
+		t.Fatal(err)
+	}
+	return inner
+}

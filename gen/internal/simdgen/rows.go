@@ -1,0 +1,206 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// The state of a mover. DI holds the span, and DX is scratch.
+const (
+	dstRow, srcRow   = "R12", "SI" // the start of the current row
+	dstStep, srcStep = "R8", "R9"
+	rowCount, cols   = "R10", "R11"
+	from, to, left   = "AX", "BX", "CX" // within the row
+)
+
+// moverFunction opens a mover, and loads its span. It returns the mover's name.
+func (a *asm) moverFunction(stem, doc string, stream bool) string {
+	if stream {
+		stem, doc = stem+"Stream", doc+", with non-temporal stores"
+	}
+	a.function(stem+a.name, doc+".", "s", "span", 0)
+	a.op("MOVQ", "span_dst(DI)", dstRow)
+	a.op("MOVQ", "span_src(DI)", srcRow)
+	a.op("MOVQ", "span_dstRow(DI)", dstStep)
+	a.op("MOVQ", "span_srcRow(DI)", srcStep)
+	a.op("MOVQ", "span_rows(DI)", rowCount)
+	a.op("MOVQ", "span_cols(DI)", cols)
+	return stem + a.name
+}
+
+// rowMover writes the loops around a conversion.
+type rowMover struct {
+	*asm
+	c      conversion
+	stream bool
+	// constants are the patterns that fill the registers from firstConstant on.
+	constants [][]uint32
+}
+
+const firstConstant, halfStep = 8, "R13"
+
+// constant returns the register that holds one or two words over and over.
+func (m *rowMover) constant(words ...uint32) int {
+	i := slices.IndexFunc(m.constants, func(other []uint32) bool { return slices.Equal(other, words) })
+	if i < 0 {
+		i = len(m.constants)
+		m.constants = append(m.constants, words)
+	}
+	return firstConstant + i
+}
+
+func (m *rowMover) number(v float32) string { return m.v(m.constant(math.Float32bits(v))) }
+
+// width returns how many elements one vector converts.
+func (m *rowMover) width() int { return 8 * m.bytes / max(m.c.srcBits, m.c.dstBits) }
+
+// rowKernel writes the kernel of a conversion, and returns its name. With
+// stream, its rows must be whole cache lines.
+func (a *asm) rowKernel(c conversion, stream bool) string {
+	// A trial finds the constants, which are loaded before the loops.
+	m := &rowMover{asm: &asm{isa: a.isa}, c: c, stream: stream}
+	m.move(0, m.width(), false)
+	m.asm = a
+
+	name := a.moverFunction(c.name, c.doc, stream)
+	for i, words := range m.constants {
+		symbol := "bits"
+		for _, word := range words {
+			symbol += fmt.Sprintf("_%x", word)
+		}
+		a.op([]string{"VPBROADCASTD", "VPBROADCASTQ"}[len(words)-1], a.data(symbol, words...), a.v(firstConstant+i))
+	}
+	if c.pairs {
+		a.op("MOVQ", srcStep, halfStep)
+		a.op("SARQ", "$1", halfStep)
+	}
+	if a.masks && !stream {
+		m.maskTail()
+	}
+	a.label("row")
+	m.row()
+	a.label("next")
+	a.op("ADDQ", srcStep, srcRow)
+	a.op("ADDQ", dstStep, dstRow)
+	a.op("DECQ", rowCount)
+	a.op("JNE", "row")
+	a.ret()
+	return name
+}
+
+// maskTail sets K1 to the elements of a row's last vector, and for 4-bit
+// elements K2 to their bytes.
+func (m *rowMover) maskTail() {
+	m.op("MOVQ", cols, left)
+	m.op("ANDQ", imm(m.width()-1), left)
+	m.firstLanes(left, "DX", "K1")
+	if m.c.srcBits == 4 {
+		m.op("SHRQ", "$1", left)
+		m.firstLanes(left, "DX", "K2")
+	}
+}
+
+func (m *rowMover) row() {
+	width := m.width()
+	if m.c.repeats {
+		m.op("VPBROADCAST"+map[int]string{8: "B", 16: "W", 32: "D"}[m.c.srcBits], at(0, srcRow), m.v(0))
+	} else {
+		m.op("MOVQ", srcRow, from)
+	}
+	m.op("MOVQ", dstRow, to)
+	m.op("MOVQ", cols, left)
+	m.loop("unrolled", unroll)
+	m.loop("single", 1)
+	if m.stream {
+		return
+	}
+	m.op("TESTQ", left, left)
+	m.op("JEQ", "next")
+	if m.masks {
+		m.move(0, width, true)
+		return
+	}
+	for n := width / 2; n*m.c.srcBits >= 8; n /= 2 {
+		after := fmt.Sprint("under", n)
+		m.op("TESTQ", imm(n), left)
+		m.op("JEQ", after)
+		m.move(0, n, false)
+		m.advance(n)
+		m.label(after)
+	}
+}
+
+// loop moves some vectors at a time for as long as that many are left.
+func (m *rowMover) loop(label string, vectors int) {
+	n := vectors * m.width()
+	m.jump(left, "JLT", imm(n), label+"End")
+	m.label(label)
+	for i := range vectors {
+		m.move(i*m.width(), m.width(), false)
+	}
+	m.advance(n)
+	m.op("SUBQ", imm(n), left)
+	m.jump(left, "JGE", imm(n), label)
+	m.label(label + "End")
+}
+
+func (m *rowMover) advance(n int) {
+	if !m.c.repeats {
+		m.op("ADDQ", imm(n*m.c.srcBits/8), from)
+	}
+	m.op("ADDQ", imm(n*m.c.dstBits/8), to)
+}
+
+// move converts n elements from the first on, or those of them that maskTail chose.
+func (m *rowMover) move(first, n int, masked bool) {
+	offset, size := first*m.c.srcBits/8, n*m.c.srcBits/8
+	if !m.c.repeats {
+		m.read(at(offset, from), size, 0, masked)
+	}
+	if m.c.pairs {
+		m.read(mem(offset, from, halfStep, 1), size, 1, masked)
+	}
+	if m.c.convert != nil {
+		m.c.convert(m)
+	}
+	m.write(at(first*m.c.dstBits/8, to), n*m.c.dstBits/8, masked)
+}
+
+// read loads size bytes into the low end of register n.
+func (m *rowMover) read(address string, size, n int, masked bool) {
+	v := register(size, n)
+	switch {
+	case masked && m.c.srcBits == 4:
+		m.op("VMOVDQU8.Z", address, "K2", v)
+	case masked:
+		m.op(fmt.Sprint("VMOVDQU", m.c.srcBits, ".Z"), address, "K1", v)
+	case size >= 16:
+		m.op("VMOVUPS", address, v)
+	case size >= 4:
+		m.op(map[int]string{8: "VMOVQ", 4: "VMOVD"}[size], address, v)
+	default:
+		m.op(map[int]string{2: "MOVWLZX", 1: "MOVBLZX"}[size], address, "DX")
+		m.op("VMOVD", "DX", v)
+	}
+}
+
+// write stores size bytes from the low end of register 0.
+func (m *rowMover) write(address string, size int, masked bool) {
+	v := register(size, 0)
+	switch {
+	case masked:
+		m.op(fmt.Sprint("VMOVDQU", m.c.dstBits), v, "K1", address)
+	case m.stream && size >= 16:
+		m.op("VMOVNTPS", v, address)
+	case m.stream:
+		m.op("VMOVQ", v, "DX")
+		m.op("MOVNTIQ", "DX", address)
+	case size >= 16:
+		m.op("VMOVUPS", v, address)
+	case size >= 4:
+		m.op(map[int]string{8: "VMOVQ", 4: "VMOVD"}[size], v, address)
+	default:
+		m.op(map[int]string{2: "VPEXTRW", 1: "VPEXTRB"}[size], "$0", v, address)
+	}
+}
