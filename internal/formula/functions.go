@@ -1,0 +1,168 @@
+package formula
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dnngen/dnngen/internal/syntax"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+type functionSource struct {
+	*Function
+	body     *syntax.Expr
+	rules    []*syntax.Expr
+	progress progress
+	bad      bool
+}
+
+func (c *checker) declareFunctions() {
+	for _, d := range c.spec.Decl.Functions {
+		if k := (key{"functions", d.Name}); c.validName(k, d.Name) && c.functions[d.Name] != nil {
+			c.report(k, whole, "function %s is declared twice", d.Name)
+		}
+		c.functions[d.Name] = &functionSource{Function: &Function{Function: d}}
+	}
+}
+
+// checkFunction checks a function on its own, the first time that it is needed.
+func (c *checker) checkFunction(f *functionSource) {
+	k := key{"functions", f.Name}
+	if f.progress == checking {
+		f.bad = true
+		c.report(k, whole, "function %s calls itself", f.Name)
+	}
+	if f.progress != unchecked {
+		return
+	}
+	f.progress = checking
+	before := len(c.mistakes)
+	names := slices.Concat(f.Inputs, f.Params)
+	if len(f.Inputs) == 0 || len(f.Inputs) > vector.MaxInputs || len(f.Params) > MaxAttrs {
+		c.report(k, whole, "a function takes from 1 to %d inputs, and at most %d parameters", vector.MaxInputs, MaxAttrs)
+		names = nil
+	}
+	var args []*Expr
+	for i, name := range names {
+		if c.validName(k, name) && slices.Contains(names[:i], name) {
+			c.report(k, whole, "%s is listed twice", name)
+		}
+		if param := i - len(f.Inputs); param < 0 {
+			args = append(args, c.make(Expr{Op: OpInput, Type: Real, Ref: i, Data: true}))
+		} else {
+			args = append(args, c.make(Expr{Op: OpAttr, Type: Real, Ref: param, Attrs: Only(param)}))
+		}
+	}
+	f.body = c.parse(append(k, "compute"), f.Compute)
+	for _, r := range f.Require {
+		f.rules = append(f.rules, c.parse(append(k, "require", r.Message), r.Condition))
+	}
+	if len(c.mistakes) == before && len(c.mistakes) < maxMistakes {
+		f.Body, f.Rules = c.inline(f, args), c.inlineRules(f, args)
+		c.checkBuiltinName(f, args)
+	}
+	f.progress, f.bad = checked, f.bad || f.Body == nil || f.Body.bad || len(c.mistakes) > before
+}
+
+// checkBuiltinName lets a function share a built-in's name, so that an enum can
+// choose it, only if the two mean the same.
+func (c *checker) checkBuiltinName(f *functionSource, args []*Expr) {
+	n, builtin := builtinArity(f.Name)
+	op, isMath := mathFunctions[f.Name]
+	if builtin && !f.Body.bad && (!isMath || n != len(args) || f.Body != c.math(op, args...)) {
+		c.report(key{"functions", f.Name}, whole, "%s is a built-in function; choose another name", f.Name)
+	}
+}
+
+func (f *functionSource) scope(args []*Expr, path ...string) scope {
+	at := scope{key: append(key{"functions", f.Name}, path...), function: f.Function, locals: map[string]*Expr{}, indices: ^Set(0)}
+	for i, name := range slices.Concat(f.Inputs, f.Params) {
+		at.locals[name] = args[i]
+	}
+	return at
+}
+
+// inline returns f's value for the given inputs and parameters.
+func (c *checker) inline(f *functionSource, args []*Expr) *Expr {
+	return c.value(f.scope(args, "compute"), f.body)
+}
+
+func (c *checker) inlineRules(f *functionSource, args []*Expr) []Rule {
+	var rules []Rule
+	for i, r := range f.Require {
+		at := f.scope(args, "require", r.Message)
+		holds := c.condition(at, f.rules[i])
+		if holds.Data && f.progress == checking {
+			c.report(at.key, 0, "a function's rule can use its parameters, but not its inputs")
+		}
+		rules = append(rules, Rule{fmt.Sprintf("%s: %s", f.Name, r.Message), holds})
+	}
+	return rules
+}
+
+// arguments completes a call's arguments with the attributes that are named as
+// the parameters left out. It returns nil after a mistake.
+func (c *checker) arguments(at scope, e *syntax.Expr, f *functionSource, args []*Expr) []*Expr {
+	if c.checkFunction(f); f.bad || slices.Contains(args, badExpr) {
+		return nil
+	}
+	if at.function == nil {
+		c.called = append(c.called, f.Function)
+	} else if !slices.Contains(at.function.callees, f.Function) {
+		at.function.callees = append(at.function.callees, f.Function)
+	}
+	if len(args) < len(f.Inputs) || len(args) > len(f.Inputs)+len(f.Params) {
+		c.report(at.key, e.Pos, "%s takes the arguments %v, but has %d", f.Name, slices.Concat(f.Inputs, f.Params), len(args))
+		return nil
+	}
+	args = slices.Clone(args)
+	for _, name := range f.Params[len(args)-len(f.Inputs):] {
+		if local := at.locals[name]; local != nil {
+			args = append(args, local)
+		} else if a := c.attrs[name]; at.function == nil && a != nil && (a.Kind == Float || a.Kind == Int) {
+			args = append(args, c.attr(a))
+		} else {
+			c.report(at.key, e.Pos, "%s needs its parameter %s: pass it, or declare a float attribute of that name", f.Name, name)
+			return nil
+		}
+	}
+	return args
+}
+
+func (c *checker) callFunction(at scope, e *syntax.Expr, f *functionSource, args []*Expr) *Expr {
+	if args = c.arguments(at, e, f, args); args == nil {
+		return badExpr
+	}
+	return c.inline(f, args)
+}
+
+// callChosen calls the function that has the name of an enum's value.
+func (c *checker) callChosen(at scope, e *syntax.Expr, a *Attr, given []*Expr) *Expr {
+	var result *Expr
+	var rules []Rule
+	a.Calls = []*Function{}
+	for i, name := range slices.Backward(a.Values) {
+		chosen := c.math(vector.Equal, c.attr(a), c.number(Whole, float64(i)))
+		value := c.missing(e.Pos, fmt.Sprintf("%s can be %s, but no function has that name", a.Name, name))
+		if f := c.functions[name]; f != nil {
+			args := c.arguments(at, e, f, given)
+			if args == nil {
+				return badExpr
+			}
+			value = c.inline(f, args)
+			a.Calls = slices.Insert(a.Calls, 0, f.Function)
+			for _, r := range c.inlineRules(f, args) {
+				if !r.Condition.Data && r.Condition.Free == 0 {
+					rules = append(rules, Rule{r.Message, c.math(vector.Or, c.math(vector.Not, chosen), r.Condition)})
+				}
+			}
+		}
+		if result == nil {
+			result = value
+		} else {
+			result = c.math(vector.Select, chosen, value, result)
+		}
+	}
+	c.rules = append(c.rules, rules...)
+	return result
+}
