@@ -1,0 +1,224 @@
+package ir
+
+import (
+	"flag"
+	"fmt"
+	"go/format"
+	"math"
+	"os"
+	"strings"
+	"testing"
+)
+
+var refit = flag.Bool("refit", false, "write coefficients.go afresh")
+
+// curve asks for a polynomial near f on [lo, hi].
+type curve struct {
+	f      func(float64) float64
+	lo, hi float64
+	terms  int
+	// given holds the lowest coefficients, where they must be exact.
+	given []float32
+	// weight turns an error at x into the error that matters, and bound limits that.
+	weight func(x float64) float64
+	bound  float64
+}
+
+func relative(f func(float64) float64) func(float64) float64 {
+	return func(x float64) float64 { return 1 / f(x) }
+}
+
+var (
+	expCurve = curve{
+		f: math.Exp, lo: -0.3467, hi: 0.3467, terms: 6, given: []float32{1},
+		weight: relative(math.Exp), bound: 1.2e-7,
+	}
+	logCurve = curve{
+		f:  func(f float64) float64 { return (math.Log1p(f) - f) / (f * f) },
+		lo: math.Sqrt2/2 - 1, hi: math.Sqrt2 - 1, terms: 9,
+		weight: func(f float64) float64 { return f * f / math.Log1p(f) }, bound: 1e-8,
+	}
+	sinCurve = curve{
+		f:  func(s float64) float64 { return (math.Sin(math.Sqrt(s))/math.Sqrt(s) - 1) / s },
+		hi: 1.8 * 1.8, terms: 5,
+		weight: func(s float64) float64 { return s * math.Sqrt(s) }, bound: 1e-8,
+	}
+)
+
+// pieceCurves returns the curves between edges of a function that rises from 0
+// to 1, and a last one that is 1. Curve i goes to lane first + i, wrapping round.
+func pieceCurves(f func(float64) float64, edges []float64, first, terms int, bound float64) []curve {
+	curves := make([]curve, len(edges))
+	for i, lo := range edges {
+		c := curve{f: f, lo: lo, hi: 100, terms: terms, weight: relative(f), bound: bound}
+		if i == 0 {
+			c.given = []float32{0}
+		}
+		if i+1 < len(edges) {
+			c.hi = edges[i+1]
+		} else {
+			c.given = append([]float32{1}, make([]float32, terms-1)...)
+		}
+		curves[(first+i)%len(edges)] = c
+	}
+	return curves
+}
+
+func erfCurves(lanes int) []curve {
+	edges := make([]float64, lanes)
+	for i := range edges {
+		edges[i] = max(0, float64(i)-0.5) * erfWidth(lanes)
+	}
+	return pieceCurves(math.Erf, edges, 0, map[int]int{8: 6, 16: 5}[lanes], 2.5e-6)
+}
+
+func tanhCurves(lanes int) []curve {
+	grid := tanhGrid[lanes]
+	first := math.Float32bits(grid.offset) >> grid.shift
+	edges := make([]float64, lanes)
+	for i := range edges {
+		edges[i] = float64(math.Float32frombits((first+uint32(i))<<grid.shift) - grid.offset)
+	}
+	return pieceCurves(math.Tanh, edges, int(first), map[int]int{8: 7, 16: 6}[lanes], 6e-7)
+}
+
+// nodes returns Chebyshev points, which crowd towards the ends as the errors do.
+func (c curve) nodes() []float64 {
+	x := make([]float64, 400)
+	for i := range x {
+		x[i] = c.lo + (c.hi-c.lo)*(1-math.Cos(math.Pi*(float64(i)+0.5)/float64(len(x))))/2
+	}
+	return x
+}
+
+func (c curve) residual(coefficients []float32, x float64) float64 {
+	y := c.f(x)
+	for k, coefficient := range coefficients {
+		y -= float64(coefficient) * math.Pow(x, float64(k))
+	}
+	return y * c.weight(x)
+}
+
+// fit rounds one coefficient at a time to f32, and lets the higher ones make up
+// for that.
+func (c curve) fit() []float32 {
+	coefficients := append([]float32(nil), c.given...)
+	for len(coefficients) < c.terms {
+		coefficients = append(coefficients, float32(c.next(coefficients)))
+	}
+	return coefficients
+}
+
+// next returns the coefficient after known in the fit with the least greatest
+// error. Lawson's method finds it: least squares, reweighted by the errors.
+func (c curve) next(known []float32) float64 {
+	x := c.nodes()
+	emphasis := make([]float64, len(x))
+	for i := range emphasis {
+		emphasis[i] = 1
+	}
+	var coefficient float64
+	for range 30 {
+		// Gram-Schmidt from the highest power down leaves the wanted one for last.
+		var columns [][]float64
+		for k := c.terms - 1; k >= len(known); k-- {
+			column := make([]float64, len(x))
+			for i := range x {
+				column[i] = math.Pow(x[i], float64(k)) * c.weight(x[i])
+			}
+			project(column, columns, emphasis)
+			columns = append(columns, column)
+		}
+		residual := make([]float64, len(x))
+		for i := range x {
+			residual[i] = c.residual(known, x[i])
+		}
+		coefficient = project(residual, columns, emphasis)
+		size := math.Sqrt(dot(residual, residual, emphasis))
+		for i := range emphasis {
+			emphasis[i] *= math.Abs(residual[i]) / size
+		}
+	}
+	return coefficient
+}
+
+// project takes from v its parts along orthogonal columns, and returns the factor
+// of the last.
+func project(v []float64, columns [][]float64, emphasis []float64) (factor float64) {
+	for _, column := range columns {
+		factor = dot(v, column, emphasis) / dot(column, column, emphasis)
+		for i := range v {
+			v[i] -= factor * column[i]
+		}
+	}
+	return factor
+}
+
+func dot(a, b, emphasis []float64) (sum float64) {
+	for i := range a {
+		sum += a[i] * b[i] * emphasis[i]
+	}
+	return sum
+}
+
+func (c curve) literal() string {
+	return strings.TrimPrefix(fmt.Sprintf("%#v", c.fit()), "[]float32")
+}
+
+func writeCoefficients(t *testing.T) {
+	text := "// Code generated by \"go test -run TestCoefficients -refit\". DO NOT EDIT.\n\npackage ir\n\n" +
+		"// Polynomials, lowest power first.\nvar (\n" +
+		"// e^r, in r\nexpCoefficients = []float32" + expCurve.literal() + "\n" +
+		"// (ln(1 + f) - f) / f², in f\nlogCoefficients = []float32" + logCurve.literal() + "\n" +
+		"// (sin r - r) / r³, in r²\nsinCoefficients = []float32" + sinCurve.literal() + "\n)\n"
+	for _, function := range []struct {
+		name   string
+		curves func(int) []curve
+	}{{"erf", erfCurves}, {"tanh", tanhCurves}} {
+		text += fmt.Sprintf("\n// %[1]sPieces holds, by the number of lanes, a polynomial in |x| for each lane.\n"+
+			"var %[1]sPieces = map[int][][]float32{\n", function.name)
+		for _, lanes := range []int{8, 16} {
+			text += fmt.Sprintf("%d: {\n", lanes)
+			for _, c := range function.curves(lanes) {
+				text += c.literal() + ",\n"
+			}
+			text += "},\n"
+		}
+		text += "}\n"
+	}
+	source, err := format.Source([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile("coefficients.go", source, 0o666); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// TestCoefficients checks the polynomials in exact arithmetic. Package vecgen
+// checks the functions as they run.
+func TestCoefficients(t *testing.T) {
+	if *refit {
+		writeCoefficients(t)
+		return
+	}
+	check := func(name string, c curve, coefficients []float32) {
+		worst := 0.0
+		for _, x := range c.nodes() {
+			worst = max(worst, math.Abs(c.residual(coefficients, x)))
+		}
+		t.Logf("%s on [%.3g, %.3g]: error %.2g", name, c.lo, c.hi, worst)
+		if len(coefficients) != c.terms || !(worst <= c.bound) {
+			t.Errorf("%s has %d terms and the error %.2g, want %d and at most %g", name, len(coefficients), worst, c.terms, c.bound)
+		}
+	}
+	check("exp", expCurve, expCoefficients)
+	check("log", logCurve, logCoefficients)
+	check("sin", sinCurve, sinCoefficients)
+	for _, lanes := range []int{8, 16} {
+		for i := range lanes {
+			check(fmt.Sprintf("erf, lane %d of %d", i, lanes), erfCurves(lanes)[i], erfPieces[lanes][i])
+			check(fmt.Sprintf("tanh, lane %d of %d", i, lanes), tanhCurves(lanes)[i], tanhPieces[lanes][i])
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package ir
+
+import (
+	"fmt"
+	"math"
+)
+
+// magic is 1.5 * 2^23. Adding it rounds a number below 2^22 in size to a whole
+// one, which the low bits of the sum then hold.
+const magic = 3 << 22
+
+// horner returns the polynomial in x whose coefficient of x^k is coefficient(k).
+func (b *builder) horner(x Value, terms int, coefficient func(k int) Value) Value {
+	y := coefficient(terms - 1)
+	for k := terms - 2; k >= 0; k-- {
+		y = b.op(MulAdd, y, x, coefficient(k))
+	}
+	return y
+}
+
+func (b *builder) polynomial(x Value, coefficients []float32) Value {
+	return b.horner(x, len(coefficients), func(k int) Value { return b.float(coefficients[k]) })
+}
+
+// exp returns e^x = 2^n * e^r, where n = round(x / ln 2) and r = x - n ln 2.
+// One f32 does for ln 2, as it happens to be within 2e-9.
+func (b *builder) exp(x Value) Value {
+	const bias = 2 * 127
+	x = b.clamp(x, -105, 89)
+	biased := b.op(MulAdd, x, b.float(math.Log2E), b.float(magic+bias))
+	n := b.op(Sub, biased, b.float(magic+bias))
+	y := b.polynomial(b.op(NegMulAdd, n, b.float(math.Ln2), x), expCoefficients)
+	if b.Scale {
+		return b.op(Scale, y, n)
+	}
+	// 2^n may be out of range, but each of two nearly equal factors is not.
+	half := b.imm(ShiftRight, 1, biased)
+	rest := b.op(SubInt, biased, half)
+	y = b.op(Mul, y, b.imm(ShiftLeft, 23, half))
+	return b.op(Mul, y, b.imm(ShiftLeft, 23, rest))
+}
+
+// logMagnitude returns ln x = n ln 2 + ln(1 + f), where x = 2^n * (1 + f) and
+// 1 + f is within a factor of √2 of 1. The result is no use if x < 0.
+func (b *builder) logMagnitude(x Value) Value {
+	rootHalf := b.float(math.Sqrt2 / 2)
+	subnormal := b.op(Less, x, b.float(0x1p-126))
+	normal := b.op(Select, subnormal, b.op(Mul, x, b.float(0x1p23)), x)
+	offset := b.op(SubInt, normal, rootHalf)
+	n := b.op(ToFloat, b.imm(ShiftRight, 23, offset))
+	n = b.op(Select, subnormal, b.op(Sub, n, b.float(23)), n)
+	f := b.op(Sub, b.op(AddInt, b.op(And, offset, b.bits(1<<23-1)), rootHalf), b.float(1))
+	y := b.op(MulAdd, b.op(Mul, b.polynomial(f, logCoefficients), f), f, f)
+	y = b.op(MulAdd, n, b.float(math.Ln2), y)
+	y = b.op(Select, b.op(Less, x, b.float(inf)), y, x)
+	return b.op(Select, b.op(Equal, x, b.float(0)), b.float(-inf), y)
+}
+
+func (b *builder) log(x Value) Value {
+	y := b.logMagnitude(x)
+	return b.op(Select, b.op(Less, x, b.float(0)), b.bits(NaN), y)
+}
+
+// pow returns x^y = ±e^(y ln |x|), with the special cases of math.Pow.
+func (b *builder) pow(x, y Value) Value {
+	one := b.float(1)
+	if c, ok := b.constant(y); ok {
+		switch c {
+		case -1:
+			return b.op(Div, one, x)
+		case 0.5:
+			root := b.abs(b.op(Sqrt, x))
+			return b.op(Select, b.op(Equal, x, b.float(-inf)), b.float(inf), root)
+		case 1:
+			return x
+		case 2:
+			return b.op(Mul, x, x)
+		case 3:
+			return b.op(Mul, b.op(Mul, x, x), x)
+		}
+	}
+	size := b.abs(x)
+	z := b.exp(b.op(Mul, y, b.logMagnitude(size)))
+
+	half := b.op(Mul, y, b.float(0.5))
+	odd := b.op(Equal, b.op(Sub, half, b.op(Floor, half)), b.float(0.5))
+	whole := b.op(Equal, b.op(Floor, y), y)
+	z = b.op(Or, z, b.op(And, x, b.op(Select, b.op(Both, whole, odd), b.bits(signBit), b.float(0))))
+	negative := b.op(Both, b.op(Less, x, b.float(0)), b.op(NotEqual, x, b.float(-inf)))
+	z = b.op(Select, b.op(Both, negative, b.op(Not, whole)), b.bits(NaN), z)
+
+	// Where y ln |x| is 0 * ∞, or 0 * NaN with x = 1 or y = 0, the result is 1.
+	base := b.op(Select, b.op(Equal, b.abs(y), b.float(inf)), size, x)
+	return b.op(Select, b.op(Either, b.op(Equal, base, one), b.op(Equal, y, b.float(0))), one, z)
+}
+
+func (b *builder) sin(x Value) Value {
+	k := b.op(MulAdd, x, b.float(1/math.Pi), b.float(magic))
+	return b.wave(x, b.op(Sub, k, b.float(magic)), k)
+}
+
+// cos returns sin(x + π/2), without rounding that sum.
+func (b *builder) cos(x Value) Value {
+	k := b.op(Add, b.op(MulAdd, x, b.float(1/math.Pi), b.float(0.5)), b.float(magic))
+	return b.wave(x, b.op(Sub, b.op(Sub, k, b.float(magic)), b.float(0.5)), k)
+}
+
+// wave returns sin(x - nπ), negated if the lowest bit of k is set. As |x| nears
+// 1e7, n is no longer the nearest multiple, and only the range is still right.
+func (b *builder) wave(x, n, k Value) Value {
+	const piHigh = 0x1.921fb6p1
+	r := b.op(NegMulAdd, n, b.float(piHigh), x)
+	r = b.op(NegMulAdd, n, b.float(math.Pi-piHigh), r)
+	r = b.op(Xor, r, b.imm(ShiftLeft, 31, k))
+	square := b.op(Mul, r, r)
+	y := b.op(Mul, b.polynomial(square, sinCoefficients), square)
+	return b.clamp(b.op(MulAdd, y, r, r), -1, 1)
+}
+
+// erfEnd is where erf becomes 1, to within the spacing of f32.
+const erfEnd = 3.875
+
+// erfWidth is the width of erf's pieces. Piece i is centred on i widths.
+func erfWidth(lanes int) float64 { return erfEnd / (float64(lanes) - 1.5) }
+
+func (b *builder) erf(x Value) Value {
+	width := erfWidth(b.Lanes)
+	size := b.op(Min, b.float(float32(width*float64(b.Lanes-1))), b.abs(x))
+	piece := b.op(MulAdd, size, b.float(float32(1/width)), b.float(magic))
+	return b.withSign(b.piecewise("erf", erfPieces[b.Lanes], size, piece), x)
+}
+
+// tanhGrid describes tanh's pieces, which widen with |x|: the piece is given by
+// the bits of |x| + offset from bit number shift up. The last one holds limit.
+var tanhGrid = map[int]struct {
+	offset, limit float32
+	shift         uint32
+}{
+	8:  {offset: 1, limit: 12, shift: 22},
+	16: {offset: 0.75, limit: 10, shift: 21},
+}
+
+func (b *builder) tanh(x Value) Value {
+	grid := tanhGrid[b.Lanes]
+	size := b.op(Min, b.float(grid.limit), b.abs(x))
+	piece := b.imm(ShiftRight, grid.shift, b.op(Add, size, b.float(grid.offset)))
+	return b.withSign(b.piecewise("tanh", tanhPieces[b.Lanes], size, piece), x)
+}
+
+// piecewise returns, in each lane, the polynomial in x that piece chooses.
+func (b *builder) piecewise(name string, pieces [][]float32, x, piece Value) Value {
+	return b.horner(x, len(pieces[0]), func(k int) Value {
+		lanes := make([]float32, len(pieces))
+		for i := range lanes {
+			lanes[i] = pieces[i][k]
+		}
+		return b.op(Lookup, piece, b.table(fmt.Sprintf("%s%d_%d", name, len(pieces), k), lanes))
+	})
+}
