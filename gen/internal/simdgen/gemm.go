@@ -247,13 +247,7 @@ func (b block) contract() {
 	b.op("PCALIGN", "$32")
 	b.label(b.labelOf("loop"))
 	for k := range unroll {
-		b.op("PREFETCHT1", mem(0, ahead, aheadStep, k%2))
-		if k%2 == 1 {
-			b.op("LEAQ", mem(0, ahead, aheadStep, 2), ahead)
-		}
-		for offset := 0; offset < b.vectors*b.bytes; offset += line {
-			b.op("PREFETCHT0", mem(offset, bRow, ldb, 8))
-		}
+		b.prefetch(k)
 		b.step(k)
 	}
 	b.advanceA(unroll)
@@ -269,6 +263,21 @@ func (b block) contract() {
 	b.op("DECQ", "R8")
 	b.op("JNE", b.labelOf("one"))
 	b.label(b.labelOf("end"))
+}
+
+// prefetch fetches B some rows ahead to L1, and a little of the next panel to
+// L2. A block of under 3 rows is bound by its loads, and goes faster without.
+func (b block) prefetch(k int) {
+	if b.rows < 3 {
+		return
+	}
+	b.op("PREFETCHT1", mem(0, ahead, aheadStep, k%2))
+	if k%2 == 1 {
+		b.op("LEAQ", mem(0, ahead, aheadStep, 2), ahead)
+	}
+	for offset := 0; offset < b.vectors*b.bytes; offset += line {
+		b.op("PREFETCHT0", mem(offset, bRow, ldb, 8))
+	}
 }
 
 // step adds the outer product of a column of A and a row of B to the sums.

@@ -74,6 +74,7 @@ func writeMovers(a *asm) string {
 	for _, c := range conversions {
 		fmt.Fprintf(&list, "m.%s = %s\n", c.slot, c.kernels(a))
 	}
+	list.WriteString("m.load[dtype.F32], m.store[dtype.F32] = m.copy32, m.copy32\n")
 	fmt.Fprintf(&list, "m.transposeCached, m.transposeStreaming = %s, %s\n", a.transpose(false), a.transpose(true))
 	for n := 2; n <= maxWoven; n++ {
 		fmt.Fprintf(&list, "m.split[%d], m.join[%[1]d] = %s, %s\n", n, a.weave(n, false), a.weave(n, true))

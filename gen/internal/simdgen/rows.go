@@ -15,11 +15,11 @@ const (
 )
 
 // moverFunction opens a mover, and loads its span. It returns the mover's name.
-func (a *asm) moverFunction(stem, doc string, stream bool) string {
+func (a *asm) moverFunction(stem, doc string, stream bool, frame int) string {
 	if stream {
 		stem, doc = stem+"Stream", doc+", with non-temporal stores"
 	}
-	a.function(stem+a.name, doc+".", "s", "span", 0)
+	a.function(stem+a.name, doc+".", "s", "span", frame)
 	a.op("MOVQ", "span_dst(DI)", dstRow)
 	a.op("MOVQ", "span_src(DI)", srcRow)
 	a.op("MOVQ", "span_dstRow(DI)", dstStep)
@@ -63,7 +63,7 @@ func (a *asm) rowKernel(c conversion, stream bool) string {
 	m.move(0, m.width(), false)
 	m.asm = a
 
-	name := a.moverFunction(c.name, c.doc, stream)
+	name := a.moverFunction(c.name, c.doc, stream, 0)
 	for i, words := range m.constants {
 		symbol := "bits"
 		for _, word := range words {

@@ -13,7 +13,11 @@ const (
 // that it writes dst in order. With stream, dst's rows must be whole cache lines.
 func (a *asm) transpose(stream bool) string {
 	n := a.lanes()
-	name := a.moverFunction("transpose", "sets dst[c, r] = src[r, c] for 32-bit elements", stream)
+	frame := 0
+	if a.pairsTiles(stream) {
+		frame = n * a.bytes
+	}
+	name := a.moverFunction("transpose", "sets dst[c, r] = src[r, c] for 32-bit elements", stream, frame)
 	colMask, rowMask := "K1", "K2"
 	if !a.masks {
 		colMask, rowMask = "Y14", "Y15"
@@ -35,6 +39,15 @@ func (a *asm) transpose(stream bool) string {
 	a.loadTile("", false)
 	a.label("shuffle")
 	columns := a.shuffle()
+	if a.pairsTiles(stream) {
+		a.op("TESTQ", imm(n), tileRowsLeft)
+		a.op("JNE", "second")
+		for i, column := range columns {
+			a.op("VMOVUPS", a.v(column), at(i*a.bytes, "SP"))
+		}
+		a.op("JMP", "stored")
+		a.label("second")
+	}
 	a.op("MOVQ", tileTo, to)
 	if !stream {
 		a.jump(tileRowsLeft, "JLT", imm(n), "storeShort")
@@ -65,6 +78,11 @@ func (a *asm) transpose(stream bool) string {
 	return name
 }
 
+// pairsTiles reports whether every other tile waits on the stack to be stored
+// with the next. A streamed line whose halves come far apart may reach memory in
+// two parts, which is several times slower.
+func (s isa) pairsTiles(stream bool) bool { return stream && s.bytes < line }
+
 // loadTile reads row i into register i. At an edge it stops after the last row.
 func (a *asm) loadTile(mask string, edge bool) {
 	for i := range a.lanes() {
@@ -87,6 +105,10 @@ func (a *asm) storeTile(columns []int, mask string, edge, stream bool) {
 				a.jump(cols, "JEQ", imm(i), "stored")
 			}
 			a.op("ADDQ", dstStep, to)
+		}
+		if a.pairsTiles(stream) {
+			a.op("VMOVUPS", at(i*a.bytes, "SP"), "Y13")
+			a.op("VMOVNTPS", "Y13", at(-a.bytes, to))
 		}
 		if stream {
 			a.op("VMOVNTPS", a.v(n), at(0, to))
@@ -153,7 +175,7 @@ func (a *asm) weave(n int, interleave bool) string {
 		inputs, outputs = outputs, inputs
 	}
 
-	name := a.moverFunction(stem, doc, false)
+	name := a.moverFunction(stem, doc, false, 0)
 	a.op("LEAQ", mem(0, step, step, 2), "CX")
 	// takes[output][input] has a bit for each lane of the output that comes from the input.
 	takes := make([][maxWoven]int, n)

@@ -16,7 +16,7 @@ type Tile struct {
 	// The distances in bytes between rows. LDInit is 0 for a bias.
 	LDA, LDB, LDC, LDInit int
 	// Prefetch is nil, or the next panel of B: K rows, LDB apart, that are
-	// fetched to L2 bit by bit over the call.
+	// fetched to L2 bit by bit over the call, unless M is under 3.
 	Prefetch unsafe.Pointer
 }
 

@@ -35,11 +35,14 @@ func (k *Kernels) Load(t dtype.Type, dst *float32, ld int, src Block, rows, cols
 	switch {
 	case m == nil:
 		loadScalar(t, dst, ld, src, rows, cols)
+	case src.Col == 1 && m.load[t].srcBits >= 8:
+		c := &m.load[t]
+		c.convertCached(to.Base, src.start(c.srcBits), ld, src.Row, rows, cols)
 	case t == dtype.F32:
 		m.copy(32, to, src, rows, cols, false)
 	case src.Col == 0 && cols > 1:
 		loadScalar(t, dst, ld, src, rows, 1)
-		m.fill32.convert(to, Block{to.Base, 0, ld, 0}, rows, cols, false)
+		m.fill32.run(m.fill32.cached, to, to, rows, cols)
 	case !m.move(route{direct: &m.load[t], widen: &m.load[t]}, to, src, rows, cols, false):
 		loadScalar(t, dst, ld, src, rows, cols)
 	}
@@ -56,6 +59,9 @@ func (k *Kernels) Store(t dtype.Type, dst Block, src *float32, ld, rows, cols in
 	switch {
 	case m == nil:
 		storeScalar(t, dst, src, ld, rows, cols)
+	case dst.Col == 1 && !stream && m.store[t].cached != nil:
+		c := &m.store[t]
+		c.convertCached(dst.start(c.dstBits), from.Base, dst.Row, ld, rows, cols)
 	case t == dtype.F32:
 		m.copy(32, dst, from, rows, cols, stream)
 	case m.store[t].cached == nil || !m.move(route{direct: &m.store[t], narrow: &m.store[t]}, dst, from, rows, cols, stream):

@@ -32,6 +32,7 @@ func moversAVX2() *movers {
 	m.packS16 = conversion{srcBits: 32, dstBits: 16, cached: packS16AVX2}
 	m.packPairs = conversion{srcBits: 32, dstBits: 32, cached: packPairsAVX2}
 	m.packSingles = conversion{srcBits: 32, dstBits: 32, cached: packSinglesAVX2}
+	m.load[dtype.F32], m.store[dtype.F32] = m.copy32, m.copy32
 	m.transposeCached, m.transposeStreaming = transposeAVX2, transposeStreamAVX2
 	m.split[2], m.join[2] = split2AVX2, join2AVX2
 	m.split[3], m.join[3] = split3AVX2, join3AVX2

@@ -32,6 +32,7 @@ func moversAVX512() *movers {
 	m.packS16 = conversion{srcBits: 32, dstBits: 16, cached: packS16AVX512}
 	m.packPairs = conversion{srcBits: 32, dstBits: 32, cached: packPairsAVX512}
 	m.packSingles = conversion{srcBits: 32, dstBits: 32, cached: packSinglesAVX512}
+	m.load[dtype.F32], m.store[dtype.F32] = m.copy32, m.copy32
 	m.transposeCached, m.transposeStreaming = transposeAVX512, transposeStreamAVX512
 	m.split[2], m.join[2] = split2AVX512, join2AVX512
 	m.split[3], m.join[3] = split3AVX512, join3AVX512

@@ -38,7 +38,7 @@ type conversion struct {
 type movers struct {
 	lanes                           int // 32-bit elements in a vector
 	load, store                     [dtype.Count]conversion
-	copy32, copy16, copy8           conversion
+	copy32, copy16, copy8           conversion // load and store have copy32 for f32
 	fill32, fill16, fill8           conversion
 	highHalves                      conversion
 	packS16, packPairs, packSingles conversion
@@ -78,9 +78,9 @@ func (m *movers) copy(bits int, dst, src Block, rows, cols int, stream bool) {
 	switch {
 	case m.move(via, dst, src, rows, cols, stream):
 	case dst.Col == 1 && src.Col == 0:
-		fill.convert(dst, src, rows, cols, false)
+		fill.run(fill.cached, dst, src, rows, cols)
 	case dst.Row == 1 && src.Row == 0:
-		fill.convert(dst.transposed(), src.transposed(), cols, rows, false)
+		fill.run(fill.cached, dst.transposed(), src.transposed(), cols, rows)
 	default:
 		copyScalar(bits, dst, src, rows, cols)
 	}
@@ -112,9 +112,7 @@ func (m *movers) move(via route, dst, src Block, rows, cols int, stream bool) bo
 
 // convert moves rows of adjacent elements.
 func (c *conversion) convert(dst, src Block, rows, cols int, stream bool) {
-	if dst.Row == cols && src.Row == cols && src.Col == 1 {
-		rows, cols = 1, rows*cols
-	}
+	rows, cols = merged(dst.Row, src.Row, rows, cols)
 	switch {
 	case c.srcBits == 4:
 		c.convertNibbles(dst, src, rows, cols)
@@ -123,6 +121,22 @@ func (c *conversion) convert(dst, src Block, rows, cols int, stream bool) {
 	default:
 		c.run(c.cached, dst, src, rows, cols)
 	}
+}
+
+// convertCached is convert for the commonest case, elements of whole bytes that
+// stay in the caches. Its arguments fit in registers, which halves the cost of a
+// short row.
+func (c *conversion) convertCached(dst, src unsafe.Pointer, dstRow, srcRow, rows, cols int) {
+	rows, cols = merged(dstRow, srcRow, rows, cols)
+	c.cached.run(&span{dst, src, dstRow * (c.dstBits >> 3), srcRow * (c.srcBits >> 3), rows, cols})
+}
+
+// merged makes one row of those that have no gaps between them on either side.
+func merged(dstRow, srcRow, rows, cols int) (int, int) {
+	if dstRow == cols && srcRow == cols {
+		return 1, rows * cols
+	}
+	return rows, cols
 }
 
 func (c *conversion) run(f mover, dst, src Block, rows, cols int) {

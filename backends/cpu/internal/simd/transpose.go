@@ -54,26 +54,28 @@ func (m *movers) transpose(dst, src Block, rows, cols int, stream bool) {
 	case cols > 1 && cols < len(m.split) && src.Row == cols && rows >= m.lanes:
 		whole := rows & -m.lanes
 		m.copy32.run(m.split[cols], dst, src, whole, cols)
-		m.strips(m.transposeCached, dst, src, whole, rows, cols)
+		m.strips(dst, src, whole, rows, cols)
 	case rows > 1 && rows < len(m.join) && dst.Row == rows && cols >= m.lanes:
 		whole := cols & -m.lanes
 		m.copy32.run(m.join[rows], dst, src, rows, whole)
 		m.copy32.run(m.transposeCached, dst.from(whole, 0), src.from(0, whole), rows, cols-whole)
 	case stream && 4*dst.Row%cacheLine == 0:
 		begin, end := wholeLines(dst.start(32), 4, rows)
-		m.strips(m.transposeCached, dst, src, 0, begin, cols)
-		m.strips(m.transposeStreaming, dst, src, begin, end, cols)
-		m.strips(m.transposeCached, dst, src, end, rows, cols)
+		m.strips(dst, src, 0, begin, cols)
+		for r := begin; r < end; r += cacheLine / 4 {
+			m.copy32.run(m.transposeStreaming, dst.from(0, r), src.from(r, 0), cacheLine/4, cols)
+		}
+		m.strips(dst, src, end, rows, cols)
 	default:
-		m.strips(m.transposeCached, dst, src, 0, rows, cols)
+		m.strips(dst, src, 0, rows, cols)
 	}
 }
 
 // strips transposes the rows from begin to end, so few at a time that the
 // hardware can prefetch along each.
-func (m *movers) strips(f mover, dst, src Block, begin, end, cols int) {
+func (m *movers) strips(dst, src Block, begin, end, cols int) {
 	const height = 32
 	for r := begin; r < end; r += height {
-		m.copy32.run(f, dst.from(0, r), src.from(r, 0), min(height, end-r), cols)
+		m.copy32.run(m.transposeCached, dst.from(0, r), src.from(r, 0), min(height, end-r), cols)
 	}
 }
