@@ -41,6 +41,8 @@ var conversions = []conversion{
 
 	store("F16", 16, func(m *rowMover) { m.op("VCVTPS2PH", "$0", m.v(0), m.half(0)) }),
 	store("BF16", 16, storeBF16),
+	store("F8E5M2", 8, storeF8(2, 0x1p-14, 65536, true)),
+	store("F8E4M3", 8, storeF8(3, 0x1p-6, 480, false)),
 	store("S32", 32, storeS32),
 	store("S8", 8, storeS8),
 	store("U8", 8, storeU8),
@@ -127,6 +129,40 @@ func storeBF16(m *rowMover) {
 	narrowTo16(m)
 }
 
+// storeF8 converts to a float with so many bits of fraction and the given least
+// normal value. Beyond is the value that the code for overflow would have if it
+// were a number.
+//
+// Adding a power of two whose last place is the result's does the rounding, and
+// leaves the significand in the low bits.
+func storeF8(fraction int, least, beyond float32, infinite bool) func(*rowMover) {
+	return func(m *rowMover) {
+		x, size, power, t := m.v(0), m.v(1), m.v(2), m.v(3)
+		infinity := m.v(m.constant(0x7f800000))
+		m.op("VANDPS", m.v(m.constant(math.MaxInt32)), x, size)
+		m.op("VXORPS", size, x, x)
+		m.op("VPSRLD", "$24", x, x)
+		if infinite {
+			// NaN is infinity with a bit of the fraction set.
+			m.op("VPSUBD", size, infinity, t)
+			m.op("VPSRLD", "$31", t, t)
+			m.op("VPSLLD", imm(fraction-1), t, t)
+			m.op("VORPS", t, x, x)
+		}
+		m.op("VPMINSD", m.number(beyond), size, size)
+		m.op("VANDPS", infinity, size, power)
+		m.op("VPMAXSD", m.number(least), power, power)
+		m.op("VMULPS", m.number(float32(int(1)<<(23-fraction))), power, t)
+		m.op("VADDPS", t, size, size)
+		m.op("VPSUBD", t, size, size)
+		m.op("VPSUBD", m.number(least), power, power)
+		m.op("VPSRLD", imm(23-fraction), power, power)
+		m.op("VPADDD", power, size, size)
+		m.op("VORPS", size, x, x)
+		narrowTo8(m, "VPMOVDB", "VPACKUSWB")
+	}
+}
+
 func highHalves(m *rowMover) {
 	m.op("VPSRAD", "$16", m.v(0), m.v(0))
 	narrowTo16(m)
@@ -150,6 +186,7 @@ func storeS32(m *rowMover) {
 func storeS8(m *rowMover) {
 	zeroNaN(m)
 	m.op("VMINPS", m.number(math.MaxInt8), m.v(0), m.v(0))
+	m.op("VCVTPS2DQ", m.v(0), m.v(0))
 	narrowTo8(m, "VPMOVSDB", "VPACKSSWB")
 }
 
@@ -157,6 +194,7 @@ func storeS8(m *rowMover) {
 func storeU8(m *rowMover) {
 	m.op("VMAXPS", m.number(0), m.v(0), m.v(0))
 	m.op("VMINPS", m.number(math.MaxUint8), m.v(0), m.v(0))
+	m.op("VCVTPS2DQ", m.v(0), m.v(0))
 	narrowTo8(m, "VPMOVDB", "VPACKUSWB")
 }
 
@@ -198,9 +236,8 @@ func narrowTo16(m *rowMover) {
 	m.op("VPACKSSDW", "X1", "X0", "X0")
 }
 
-// narrowTo8 rounds f32, and narrows it with AVX-512's instruction from s32 or AVX2's from s16.
+// narrowTo8 narrows s32, with AVX-512's instruction from s32 or AVX2's from s16.
 func narrowTo8(m *rowMover, from32, from16 string) {
-	m.op("VCVTPS2DQ", m.v(0), m.v(0))
 	if m.masks {
 		m.op(from32, "Z0", "X0")
 		return

@@ -78,14 +78,23 @@ func (a *asm) rowKernel(c conversion, stream bool) string {
 	if a.masks && !stream {
 		m.maskTail()
 	}
-	a.label("row")
-	m.row()
-	a.label("next")
-	a.op("ADDQ", srcStep, srcRow)
-	a.op("ADDQ", dstStep, dstRow)
-	a.op("DECQ", rowCount)
-	a.op("JNE", "row")
-	a.ret()
+
+	// Short rows get loops with no branch but the one that repeats them.
+	width := m.width()
+	a.jump(cols, "JEQ", imm(width), "oneVector")
+	a.jump(cols, "JEQ", imm(2*width), "twoVectors")
+	if a.masks && !stream {
+		a.jump(cols, "JLT", imm(width), "partOfVector")
+	}
+	m.eachRow("anyLength", m.anyLength)
+	m.eachRow("oneVector", func() { m.move(0, width, false) })
+	m.eachRow("twoVectors", func() {
+		m.move(0, width, false)
+		m.move(width, width, false)
+	})
+	if a.masks && !stream {
+		m.eachRow("partOfVector", func() { m.move(0, width, true) })
+	}
 	return name
 }
 
@@ -101,22 +110,38 @@ func (m *rowMover) maskTail() {
 	}
 }
 
-func (m *rowMover) row() {
-	width := m.width()
+// eachRow writes a loop that moves every row, and returns.
+func (m *rowMover) eachRow(label string, move func()) {
+	m.label(label)
 	if m.c.repeats {
 		m.op("VPBROADCAST"+map[int]string{8: "B", 16: "W", 32: "D"}[m.c.srcBits], at(0, srcRow), m.v(0))
 	} else {
 		m.op("MOVQ", srcRow, from)
 	}
 	m.op("MOVQ", dstRow, to)
+	move()
+	m.op("ADDQ", srcStep, srcRow)
+	m.op("ADDQ", dstStep, dstRow)
+	m.op("DECQ", rowCount)
+	m.op("JNE", label)
+	m.ret()
+}
+
+func (m *rowMover) anyLength() {
 	m.op("MOVQ", cols, left)
 	m.loop("unrolled", unroll)
 	m.loop("single", 1)
-	if m.stream {
-		return
+	if !m.stream {
+		m.op("TESTQ", left, left)
+		m.op("JEQ", "next")
+		m.tail()
+		m.label("next")
 	}
-	m.op("TESTQ", left, left)
-	m.op("JEQ", "next")
+}
+
+// tail moves less than a vector: under a mask, or else in halving pieces.
+func (m *rowMover) tail() {
+	width := m.width()
 	if m.masks {
 		m.move(0, width, true)
 		return

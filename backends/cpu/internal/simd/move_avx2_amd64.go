@@ -25,6 +25,8 @@ func moversAVX2() *movers {
 	m.load[dtype.U4] = conversion{srcBits: 4, dstBits: 32, cached: loadU4AVX2}
 	m.store[dtype.F16] = conversion{srcBits: 32, dstBits: 16, cached: storeF16AVX2, streaming: storeF16StreamAVX2}
 	m.store[dtype.BF16] = conversion{srcBits: 32, dstBits: 16, cached: storeBF16AVX2, streaming: storeBF16StreamAVX2}
+	m.store[dtype.F8E5M2] = conversion{srcBits: 32, dstBits: 8, cached: storeF8E5M2AVX2, streaming: storeF8E5M2StreamAVX2}
+	m.store[dtype.F8E4M3] = conversion{srcBits: 32, dstBits: 8, cached: storeF8E4M3AVX2, streaming: storeF8E4M3StreamAVX2}
 	m.store[dtype.S32] = conversion{srcBits: 32, dstBits: 32, cached: storeS32AVX2, streaming: storeS32StreamAVX2}
 	m.store[dtype.S8] = conversion{srcBits: 32, dstBits: 8, cached: storeS8AVX2, streaming: storeS8StreamAVX2}
 	m.store[dtype.U8] = conversion{srcBits: 32, dstBits: 8, cached: storeU8AVX2, streaming: storeU8StreamAVX2}
@@ -149,6 +151,26 @@ func storeBF16AVX2(s *span)
 //
 //go:noescape
 func storeBF16StreamAVX2(s *span)
+
+// storeF8E5M2AVX2 converts F32 to F8E5M2.
+//
+//go:noescape
+func storeF8E5M2AVX2(s *span)
+
+// storeF8E5M2StreamAVX2 converts F32 to F8E5M2, with non-temporal stores.
+//
+//go:noescape
+func storeF8E5M2StreamAVX2(s *span)
+
+// storeF8E4M3AVX2 converts F32 to F8E4M3.
+//
+//go:noescape
+func storeF8E4M3AVX2(s *span)
+
+// storeF8E4M3StreamAVX2 converts F32 to F8E4M3, with non-temporal stores.
+//
+//go:noescape
+func storeF8E4M3StreamAVX2(s *span)
 
 // storeS32AVX2 converts F32 to S32.
 //

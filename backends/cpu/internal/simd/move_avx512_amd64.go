@@ -25,6 +25,8 @@ func moversAVX512() *movers {
 	m.load[dtype.U4] = conversion{srcBits: 4, dstBits: 32, cached: loadU4AVX512}
 	m.store[dtype.F16] = conversion{srcBits: 32, dstBits: 16, cached: storeF16AVX512, streaming: storeF16StreamAVX512}
 	m.store[dtype.BF16] = conversion{srcBits: 32, dstBits: 16, cached: storeBF16AVX512, streaming: storeBF16StreamAVX512}
+	m.store[dtype.F8E5M2] = conversion{srcBits: 32, dstBits: 8, cached: storeF8E5M2AVX512, streaming: storeF8E5M2StreamAVX512}
+	m.store[dtype.F8E4M3] = conversion{srcBits: 32, dstBits: 8, cached: storeF8E4M3AVX512, streaming: storeF8E4M3StreamAVX512}
 	m.store[dtype.S32] = conversion{srcBits: 32, dstBits: 32, cached: storeS32AVX512, streaming: storeS32StreamAVX512}
 	m.store[dtype.S8] = conversion{srcBits: 32, dstBits: 8, cached: storeS8AVX512, streaming: storeS8StreamAVX512}
 	m.store[dtype.U8] = conversion{srcBits: 32, dstBits: 8, cached: storeU8AVX512, streaming: storeU8StreamAVX512}
@@ -149,6 +151,26 @@ func storeBF16AVX512(s *span)
 //
 //go:noescape
 func storeBF16StreamAVX512(s *span)
+
+// storeF8E5M2AVX512 converts F32 to F8E5M2.
+//
+//go:noescape
+func storeF8E5M2AVX512(s *span)
+
+// storeF8E5M2StreamAVX512 converts F32 to F8E5M2, with non-temporal stores.
+//
+//go:noescape
+func storeF8E5M2StreamAVX512(s *span)
+
+// storeF8E4M3AVX512 converts F32 to F8E4M3.
+//
+//go:noescape
+func storeF8E4M3AVX512(s *span)
+
+// storeF8E4M3StreamAVX512 converts F32 to F8E4M3, with non-temporal stores.
+//
+//go:noescape
+func storeF8E4M3StreamAVX512(s *span)
 
 // storeS32AVX512 converts F32 to S32.
 //

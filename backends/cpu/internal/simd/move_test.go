@@ -166,6 +166,17 @@ func TestStore(t *testing.T) {
 				func(r, c int) float32 { return values[r*ld+c] },
 				func() { k.Store(dt, dst, src, ld, rows, cols, random.IntN(2) == 0) })
 		})
+
+		// Every sign and exponent with 7 bits of fraction has each tie of the 8-bit floats.
+		values := make([]float32, 1<<16)
+		for i := range values {
+			values[i] = math.Float32frombits(uint32(i) << 16)
+		}
+		memory := to.take(random, len(values)*dt.Bits()/8)
+		dst := Block{Base: memory.base(), Col: 1}
+		check(t, dt, dst, memory, 1, len(values),
+			func(_, c int) float32 { return values[c] },
+			func() { k.Store(dt, dst, &values[0], 0, 1, len(values), false) })
 	})
 }
 
