@@ -41,7 +41,10 @@ func run() error {
 
 // files returns the generated files by name.
 func files() (map[string][]byte, error) {
-	generated := map[string][]byte{}
+	generated, err := mapFiles()
+	if err != nil {
+		return nil, err
+	}
 	for _, s := range isas {
 		for stem, write := range map[string]func(*asm) string{"gemm": writeMicrokernels, "move": writeMovers} {
 			a := &asm{isa: s}

@@ -56,8 +56,23 @@ func Best() vector.ISA { return best }
 func For(isa vector.ISA) *Kernels { return &kernels[min(isa, best)] }
 
 func newKernels(isa vector.ISA) Kernels {
-	k := Kernels{ISA: isa, MR: portableMR, NR: portableNR, GemmF32: gemmF32Portable, GemmS16: gemmS16Portable}
-	k.setMaps()
+	pick := func(code vector.Code) vector.Func {
+		f, _ := code.For(isa)
+		return f
+	}
+	k := Kernels{
+		ISA: isa, MR: portableMR, NR: portableNR, GemmF32: gemmF32Portable, GemmS16: gemmS16Portable,
+
+		Identity:   pick(mapIdentity()),
+		Add:        pick(mapAdd()),
+		Sub:        pick(mapSub()),
+		Mul:        pick(mapMul()),
+		Div:        pick(mapDiv()),
+		Dequantize: pick(mapDequantize()),
+		Quantize:   pick(mapQuantize()),
+		Sum:        pick(mapSum()),
+		Prelu:      pick(mapPrelu()),
+	}
 	k.useAssembly()
 	return k
 }

@@ -1,0 +1,11 @@
+// Package kernel has the names that compiled routines use. It stands in for
+// runtime/kernel, so that simd does not depend on the runtime above it.
+package kernel
+
+import "github.com/dnngen/dnngen/internal/vector"
+
+// Call holds the arguments of a routine.
+type Call = vector.Call
+
+// Routine is one routine compiled for each instruction set.
+type Routine = vector.Code
