@@ -47,15 +47,20 @@ var (
 
 // pieceCurves returns the curves between edges of a function that rises from 0
 // to 1, and a last one that is 1. Curve i goes to lane first + i, wrapping round.
-func pieceCurves(f func(float64) float64, edges []float64, first, terms int, bound float64) []curve {
+func pieceCurves(f func(float64) float64, edges, origins []float64, first, terms int, bound float64) []curve {
 	curves := make([]curve, len(edges))
 	for i, lo := range edges {
-		c := curve{f: f, lo: lo, hi: 100, terms: terms, weight: relative(f), bound: bound}
+		origin := 0.0
+		if localPieces(len(edges)) {
+			origin = origins[i]
+		}
+		moved := func(x float64) float64 { return f(x + origin) }
+		c := curve{f: moved, lo: lo - origin, hi: 100, terms: terms, weight: relative(moved), bound: bound}
 		if i == 0 {
 			c.given = []float32{0}
 		}
 		if i+1 < len(edges) {
-			c.hi = edges[i+1]
+			c.hi = edges[i+1] - origin
 		} else {
 			c.given = append([]float32{1}, make([]float32, terms-1)...)
 		}
@@ -65,11 +70,13 @@ func pieceCurves(f func(float64) float64, edges []float64, first, terms int, bou
 }
 
 func erfCurves(lanes int) []curve {
-	edges := make([]float64, lanes)
+	edges, centres := make([]float64, lanes), make([]float64, lanes)
+	width := float64(erfWidth(lanes))
 	for i := range edges {
-		edges[i] = max(0, float64(i)-0.5) * erfWidth(lanes)
+		centres[i] = float64(i) * width
+		edges[i] = max(0, centres[i]-width/2)
 	}
-	return pieceCurves(math.Erf, edges, 0, map[int]int{8: 6, 16: 5}[lanes], 2.5e-6)
+	return pieceCurves(math.Erf, edges, centres, 0, map[int]int{8: 6, 16: 5}[lanes], 2.5e-6)
 }
 
 func tanhCurves(lanes int) []curve {
@@ -79,7 +86,7 @@ func tanhCurves(lanes int) []curve {
 	for i := range edges {
 		edges[i] = float64(math.Float32frombits((first+uint32(i))<<grid.shift) - grid.offset)
 	}
-	return pieceCurves(math.Tanh, edges, int(first), map[int]int{8: 7, 16: 6}[lanes], 6e-7)
+	return pieceCurves(math.Tanh, edges, edges, int(first), map[int]int{8: 7, 16: 6}[lanes], 6e-7)
 }
 
 // nodes returns Chebyshev points, which crowd towards the ends as the errors do.
@@ -175,7 +182,7 @@ func writeCoefficients(t *testing.T) {
 		name   string
 		curves func(int) []curve
 	}{{"erf", erfCurves}, {"tanh", tanhCurves}} {
-		text += fmt.Sprintf("\n// %[1]sPieces holds, by the number of lanes, a polynomial in |x| for each lane.\n"+
+		text += fmt.Sprintf("\n// %[1]sPieces holds, by the number of lanes, a polynomial for each lane.\n"+
 			"var %[1]sPieces = map[int][][]float32{\n", function.name)
 		for _, lanes := range []int{8, 16} {
 			text += fmt.Sprintf("%d: {\n", lanes)

@@ -117,21 +117,31 @@ func (b *builder) wave(x, n, k Value) Value {
 	return b.clamp(b.op(MulAdd, y, r, r), -1, 1)
 }
 
+// localPieces reports whether each polynomial of erf and tanh is in the distance
+// from an origin in its piece, rather than in |x|. That takes more instructions,
+// but wide pieces need a degree at which powers of |x| would cancel badly.
+func localPieces(lanes int) bool { return lanes < 16 }
+
 // erfEnd is where erf becomes 1, to within the spacing of f32.
 const erfEnd = 3.875
 
-// erfWidth is the width of erf's pieces. Piece i is centred on i widths.
-func erfWidth(lanes int) float64 { return erfEnd / (float64(lanes) - 1.5) }
+// erfWidth is the width of erf's pieces. Piece i has its centre and its origin
+// at i widths.
+func erfWidth(lanes int) float32 { return erfEnd / (float32(lanes) - 1.5) }
 
 func (b *builder) erf(x Value) Value {
 	width := erfWidth(b.Lanes)
-	size := b.op(Min, b.float(float32(width*float64(b.Lanes-1))), b.abs(x))
-	piece := b.op(MulAdd, size, b.float(float32(1/width)), b.float(magic))
+	size := b.op(Min, b.float(width*float32(b.Lanes-1)), b.abs(x))
+	piece := b.op(MulAdd, size, b.float(1/width), b.float(magic))
+	if localPieces(b.Lanes) {
+		size = b.op(NegMulAdd, b.op(Sub, piece, b.float(magic)), b.float(width), size)
+	}
 	return b.withSign(b.piecewise("erf", erfPieces[b.Lanes], size, piece), x)
 }
 
 // tanhGrid describes tanh's pieces, which widen with |x|: the piece is given by
-// the bits of |x| + offset from bit number shift up. The last one holds limit.
+// the bits of |x| + offset from bit number shift up. Its origin is its start.
+// The last one holds limit.
 var tanhGrid = map[int]struct {
 	offset, limit float32
 	shift         uint32
@@ -143,7 +153,12 @@ var tanhGrid = map[int]struct {
 func (b *builder) tanh(x Value) Value {
 	grid := tanhGrid[b.Lanes]
 	size := b.op(Min, b.float(grid.limit), b.abs(x))
-	piece := b.imm(ShiftRight, grid.shift, b.op(Add, size, b.float(grid.offset)))
+	shifted := b.op(Add, size, b.float(grid.offset))
+	if localPieces(b.Lanes) {
+		start := b.op(And, shifted, b.bits(^uint32(0)<<grid.shift))
+		size = b.op(Sub, size, b.op(Sub, start, b.float(grid.offset)))
+	}
+	piece := b.imm(ShiftRight, grid.shift, shifted)
 	return b.withSign(b.piecewise("tanh", tanhPieces[b.Lanes], size, piece), x)
 }
 
