@@ -1,0 +1,136 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+func identity() *Routine {
+	return &Routine{Routine: vector.Routine{Nodes: []vector.Node{{Op: vector.Input}}}}
+}
+
+// expression prints the computation of n in the vector IR.
+func expression(n, self *node) (nodes []vector.Node, inputs []*node, uniforms []*formula.Expr) {
+	position := map[*node]int{}
+	walk(n, self, func(part *node) {
+		v := vector.Node{Op: part.op}
+		switch {
+		case part.kind == operand || part.stage != nil && part != self:
+			v, inputs = vector.Node{Op: vector.Input, A: len(inputs)}, append(inputs, part)
+		case part.kind == uniform:
+			v, uniforms = vector.Node{Op: vector.Uniform, A: len(uniforms)}, append(uniforms, part.expr)
+		case part.kind == constant:
+			v = vector.Node{Op: vector.Const, Value: float32(part.value())}
+		default:
+			v.A, v.B, v.C = position[part.args[0]], position[part.args[1]], position[part.args[2]]
+		}
+		position[part], nodes = len(nodes), append(nodes, v)
+	})
+	return nodes, inputs, uniforms
+}
+
+func (l *lowering) compile(s *Stage) {
+	term, self := s.value, s.self()
+	if s.Reduced != 0 {
+		if term, self = s.value.args[0], nil; s.Keep != nil {
+			self = term
+		}
+	}
+	nodes, inputs, uniforms := expression(term, self)
+	s.Uniforms = uniforms
+	for _, n := range inputs {
+		s.Inputs = append(s.Inputs, l.access(n))
+	}
+	if s.Reduced == 0 {
+		s.Map = &Routine{Routine: vector.Routine{Nodes: nodes}}
+		return
+	}
+	r := vector.Routine{Form: vector.Along, Reduce: s.value.op, Keep: s.Keep != nil, Nodes: nodes}
+	s.Along = &Routine{Routine: r}
+	r.Form = vector.Across
+	s.Across = &Routine{Routine: r}
+	walk(s.value.args[1], nil, func(n *node) {
+		if n.kind == operand && n.drops {
+			s.Guards = append(s.Guards, l.access(n))
+		}
+	})
+}
+
+func (l *lowering) access(n *node) *Access {
+	if n.stage != nil {
+		return n.stage.Out
+	}
+	e := n.expr
+	a := &Access{Index: e.Args, Maybe: e.Maybe, Free: e.Free}
+	switch e.Op {
+	case formula.OpArg:
+		a.Arg = l.spec.Args[e.Ref]
+	case formula.OpTensor:
+		a.Temp = l.globals[l.spec.Tensors[e.Ref]].Out.Temp
+	default:
+		a.Computed, a.Index = e, nil
+	}
+	return a
+}
+
+func classify(s *Stage) Class {
+	var irregular formula.Set
+	windowed := len(s.Guards) > 0
+	for _, a := range s.Inputs {
+		for _, index := range a.Index {
+			switch {
+			case index.Affine():
+			case a.Maybe && index.Op == formula.OpQuo && index.Args[0].Affine() && index.Args[1].Free == 0:
+			default:
+				irregular |= index.Free
+				windowed = windowed || index.Free&s.Reduced != 0
+			}
+		}
+	}
+	switch {
+	case irregular != 0 && irregular == s.Loops|s.Reduced:
+		return General
+	case s.Reduced == 0:
+		return Map
+	case contracts(s):
+		return Contraction
+	case windowed:
+		return Window
+	}
+	return Row
+}
+
+func contracts(s *Stage) bool {
+	r := s.Along
+	if r.Reduce != vector.Add || r.Keep || len(s.Inputs) != 2 || len(r.Nodes) != 3 || r.Nodes[2].Op != vector.Mul {
+		return false
+	}
+	a, b := s.Inputs[0].Free, s.Inputs[1].Free
+	guarded := slices.DeleteFunc(slices.Clone(s.Inputs), func(a *Access) bool { return !a.Maybe })
+	return a&b&s.Reduced != 0 && a&^b&s.Loops != 0 && b&^a&s.Loops != 0 && len(guarded) == len(s.Guards)
+}
+
+// fuseStore sets Into and Addend on a contraction, where they apply.
+func (l *lowering) fuseStore(n *Nest, s *Stage) {
+	if s.Class != Contraction {
+		return
+	}
+	users := slices.DeleteFunc(slices.Clone(l.stages), func(c *Stage) bool { return !slices.Contains(l.producers(c), s) })
+	if len(users) != 1 || !slices.Contains(n.Stages, users[0]) || users[0].Map == nil || users[0].Loops != s.Loops {
+		return
+	}
+	// Writing an output early must not disturb a later stage that reads an input in its place.
+	into := users[0]
+	if into.Out.Arg != nil && len(into.Out.Arg.InPlaceOf) > 0 {
+		return
+	}
+	if into.Copies() {
+		s.Into = into
+	} else if nodes := into.Map.Nodes; len(nodes) == 3 && len(into.Inputs) == 2 && nodes[2].Op == vector.Add {
+		if addend := into.Inputs[1-slices.Index(into.Inputs, s.Out)]; addend.Arg != nil {
+			s.Into, s.Addend = into, addend
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package lower
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dnngen/dnngen/internal/decl"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// MaxRoutineNodes bounds the operations of all the routines of a spec together.
+const MaxRoutineNodes = 50000
+
+// routineSet collects distinct routines in the order in which they appear.
+type routineSet struct {
+	list  []*vector.Routine
+	keys  map[string]bool
+	nodes int
+}
+
+func (s *routineSet) add(r *vector.Routine) {
+	if s.keys == nil {
+		s.keys = map[string]bool{}
+	}
+	if key := r.Key(); !s.keys[key] {
+		s.keys[key], s.list = true, append(s.list, r)
+		s.nodes += len(r.Nodes)
+	}
+}
+
+// Routines returns the distinct routines of all variants of a formula, or the
+// mistakes that only some variant shows.
+func Routines(spec *formula.Spec) ([]*vector.Routine, []decl.Mistake) {
+	var set routineSet
+	var mistakes []decl.Mistake
+	complete := explore(spec, func(v *variant) {
+		if set.nodes > MaxRoutineNodes {
+			return
+		}
+		program := lower(v)
+		if v.mistake != nil {
+			if !slices.ContainsFunc(mistakes, func(m decl.Mistake) bool { return m.Offset == v.mistake.Offset }) {
+				mistakes = append(mistakes, *v.mistake)
+			}
+			return
+		}
+		for _, s := range program.Stages() {
+			for _, r := range s.Routines() {
+				set.add(&r.Routine)
+			}
+		}
+	})
+	tooMany := func(format string, limit int) {
+		mistakes = append(mistakes, decl.Mistake{Path: []string{"compute"}, Offset: -1, Message: fmt.Sprintf(format, limit)})
+	}
+	if !complete {
+		tooMany("enums, conditions on attributes and optional arguments give the formula more than %d variants", MaxVariants)
+	} else if set.nodes > MaxRoutineNodes {
+		tooMany("the variants of the formula hold more than %d operations in all", MaxRoutineNodes)
+	}
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return set.list, nil
+}
+
+// Classes returns the names of the classes that a formula's variants have.
+func Classes(spec *formula.Spec) []string {
+	var classes formula.Set
+	explore(spec, func(v *variant) {
+		if program := lower(v); program != nil {
+			classes |= formula.Only(int(program.Class))
+		}
+	})
+	var names []string
+	for c := range classes.All() {
+		names = append(names, Class(c).String())
+	}
+	return names
+}
+
+// Pass is one variant of a scalar function, applied on its own as a post-op.
+type Pass struct {
+	Routine *Routine
+	// Inputs gives, for each input of the routine, the function's input that it is.
+	Inputs []int
+	// Uniforms are expressions of the function's parameters.
+	Uniforms []*formula.Expr
+}
+
+func lowerFunction(f *formula.Function, v *variant) *Pass {
+	nodes, inputs, uniforms := expression(newGraph(v).node(f.Body), nil)
+	p := &Pass{Routine: &Routine{Routine: vector.Routine{Nodes: nodes}}, Uniforms: uniforms}
+	for _, n := range inputs {
+		p.Inputs = append(p.Inputs, n.expr.Ref)
+	}
+	return p
+}
+
+// FunctionRoutines returns the distinct routines of all variants of a function.
+func FunctionRoutines(f *formula.Function) ([]*vector.Routine, error) {
+	var set routineSet
+	if !explore(nil, func(v *variant) { set.add(&lowerFunction(f, v).Routine.Routine) }) {
+		return nil, fmt.Errorf("conditions on its parameters give %s more than %d variants", f.Name, MaxVariants)
+	}
+	return set.list, nil
+}

@@ -1,0 +1,92 @@
+package problem
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/layout"
+)
+
+// The types of scales and of zero-points, the default first.
+var (
+	scaleTypes     = []dtype.Type{dtype.F32, dtype.F16, dtype.BF16}
+	zeroPointTypes = []dtype.Type{dtype.S32, dtype.S8, dtype.U8, dtype.S4, dtype.U4}
+)
+
+// Group returns how many consecutive indices of dimension d share a value, in a
+// tensor of the given rank.
+func (q *Quant) Group(d, rank int) int {
+	if i := d - (rank - 2); i >= 0 && q.Groups[i] != 0 {
+		return q.Groups[i]
+	}
+	return 1
+}
+
+// Varies reports whether the values vary along dimension d.
+func (q *Quant) Varies(d int) bool { return q.Mask>>d&1 != 0 }
+
+// checkQuants checks all scales and zero-points, and sets their descriptors.
+func (p *Problem) checkQuants() error {
+	for i := range p.Slots {
+		if s := &p.Slots[i]; s.Kind == Scales || s.Kind == ZeroPoints {
+			if err := p.checkQuant(s); err != nil {
+				return fmt.Errorf("%s: %w", s.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Problem) checkQuant(s *Slot) error {
+	a, q := p.Spec.Args[s.Arg], &s.Quant
+	rule, entries, types := a.Scales, a.ScaleEntries, scaleTypes
+	if s.Kind == ZeroPoints {
+		rule, entries, types = a.ZeroPoints, a.ZeroPointEntries, zeroPointTypes
+	}
+	if q.Type == 0 {
+		q.Type = types[0]
+	}
+	data := &p.Slots[p.Members(a)[s.Member]].Desc
+	rank, grouped := data.Rank(), q.Groups != [2]int{}
+	switch allowed := p.dimsOf(a, entries); {
+	case rule == nil:
+		return fmt.Errorf("%s takes none", a.Name)
+	case !slices.Contains(types, q.Type):
+		return fmt.Errorf("the type is %v, but must be one of %v", q.Type, types)
+	case q.Mask>>rank != 0:
+		return fmt.Errorf("mask %d names a dimension that a tensor of rank %d lacks", q.Mask, rank)
+	case formula.Set(q.Mask)&^allowed != 0 && allowed == 0:
+		return fmt.Errorf("the mask is %d, but only one value for the whole tensor is allowed", q.Mask)
+	case formula.Set(q.Mask)&^allowed != 0:
+		return fmt.Errorf("the mask is %d, but the values can only vary along %v, which is mask %d", q.Mask, rule.Dims, allowed)
+	case grouped && !rule.Any:
+		return fmt.Errorf("%s takes no groups", a.Name)
+	case grouped && (rank < 2 || q.Groups[0] < 1 || q.Groups[1] < 1):
+		return fmt.Errorf("the groups are %v, but must be positive, and need a tensor of at least 2 dimensions", q.Groups)
+	}
+	count := 1
+	for d, dim := range data.Dims() {
+		switch group := q.Group(d, rank); {
+		case dim != layout.Dynamic && dim%group != 0:
+			return fmt.Errorf("groups of %d do not divide dimension %d, which is %d", group, d, dim)
+		case !q.Varies(d):
+		case dim == layout.Dynamic || count == layout.Dynamic:
+			count = layout.Dynamic
+		default:
+			count *= dim / group
+		}
+	}
+	s.Desc = layout.Dense(q.Type, []int{count})
+	return s.Desc.Err()
+}
+
+// dimsOf returns the dimensions that some entries of a's shape stand for.
+func (p *Problem) dimsOf(a *formula.Arg, entries formula.Set) formula.Set {
+	var dims formula.Set
+	for i := range entries.All() {
+		dims |= (formula.Only(Span(&p.cursor, &a.Entries[i])) - 1) << p.firstDim(a, i)
+	}
+	return dims
+}
