@@ -1,0 +1,28 @@
+// Dnngen turns the spec of a deep-learning primitive into a typed Go package with
+// SIMD kernels.
+//
+// Usage:
+//
+//	dnngen [generate] [-check] [-out DIR] [-docs DIR] [PATH...]
+//	dnngen check PATH...
+//	dnngen new NAME
+//	dnngen try SPEC
+//
+// Run "dnngen help COMMAND" for more.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/dnngen/dnngen/gen"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := gen.Main(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}

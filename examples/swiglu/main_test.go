@@ -1,0 +1,6 @@
+package main
+
+func Example() {
+	main()
+	// Output: [0.000 1.462 -0.538]
+}

@@ -1,0 +1,50 @@
+// Package gen is the dnngen generator as a library. It turns specs, which are
+// TOML files, into Go packages.
+//
+// Wherever paths are taken, each is a spec or a folder of specs. An error about
+// specs lists all their mistakes, a "file:line:column: message" to a line.
+package gen
+
+import (
+	"context"
+	"io"
+
+	"github.com/dnngen/dnngen/gen/internal/build"
+	"github.com/dnngen/dnngen/gen/internal/command"
+	"github.com/dnngen/dnngen/gen/internal/output"
+)
+
+// Options says where [Generate] writes.
+type Options struct {
+	_ [0]func()
+
+	// Out is the folder that gets a folder for each package. By default each
+	// package lies beside its spec.
+	Out string
+	// Docs is the folder that gets a reference page for each spec, and an index.
+	// By default no pages are written.
+	Docs string
+}
+
+// Generate writes a package for each spec. If any spec has a mistake, it writes
+// nothing. It leaves unchanged files alone, and replaces or deletes only files
+// that dnngen wrote.
+func Generate(o Options, paths ...string) error {
+	changes, err := build.Plan(paths, o.Out, o.Docs)
+	if err != nil {
+		return err
+	}
+	return output.Apply(changes)
+}
+
+// Check reports the mistakes in the specs, and writes nothing.
+func Check(paths ...string) error {
+	_, err := build.Check(paths)
+	return err
+}
+
+// Main runs the dnngen command with the arguments that follow its name. It returns
+// the exit code: 0 for success, 1 for a finding or a failure, and 2 for misuse.
+func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	return command.Run(ctx, args, stdout, stderr)
+}

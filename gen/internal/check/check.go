@@ -1,0 +1,162 @@
+// Package check runs every check on a loaded spec, and gathers what the emitter
+// needs to know about one that passes.
+package check
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/dnngen/dnngen/gen/internal/load"
+	"github.com/dnngen/dnngen/internal/decl"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/vector"
+	"github.com/dnngen/dnngen/spec"
+)
+
+// Unit is a spec with no mistakes.
+type Unit struct {
+	*load.File
+	// Package is the Go package's name. Only a file of functions may have none.
+	Package string
+	// Primitive is nil for a file of functions.
+	Primitive *formula.Spec
+	Compiled
+	// Functions are those that an enum chooses or that the spec defines, and that
+	// have the one or two inputs of a post-op.
+	Functions []Function
+	Worked    []Worked
+	// Sizes and Attrs are the benchmark's.
+	Sizes []Size
+	Attrs []Attr
+}
+
+// Compiled is what a package carries for a primitive or for a function.
+type Compiled struct {
+	Declaration string
+	Routines    []*vector.Routine
+}
+
+// Function is a scalar function that can be a post-op.
+type Function struct {
+	decl.Function
+	Compiled
+}
+
+// File checks a spec. Its mistakes are returned as load.Diagnostics.
+func File(f *load.File) (*Unit, error) {
+	standard, err := StandardFunctions()
+	if err != nil {
+		return nil, err
+	}
+	u := &Unit{File: f}
+	whole := *f.Spec
+	whole.Functions = slices.Clone(whole.Functions)
+	for _, fn := range standard {
+		if !u.defines(fn.Name) {
+			whole.Functions = append(whole.Functions, fn)
+		}
+	}
+	functions, mistakes := formula.CheckFunctions(&whole)
+	u.Report(mistakes...)
+	if !u.onlyFunctions() {
+		u.Primitive, mistakes = formula.Check(&whole)
+		u.Report(mistakes...)
+	}
+	if err := u.postOps(functions); err != nil {
+		return nil, err
+	}
+	if u.Primitive != nil {
+		if err := u.primitive(); err != nil {
+			return nil, err
+		}
+	}
+	u.names()
+	if diagnostics := u.Diagnostics(); len(diagnostics) > 0 {
+		return nil, diagnostics
+	}
+	return u, nil
+}
+
+func (u *Unit) onlyFunctions() bool {
+	s := u.Spec
+	return len(s.Functions) > 0 && s.Compute == "" &&
+		len(s.Args)+len(s.Attrs)+len(s.Sizes)+len(s.Require)+len(s.Types)+len(s.PostOps)+len(u.Examples)+len(u.Benchmark) == 0
+}
+
+func (u *Unit) defines(function string) bool {
+	return slices.ContainsFunc(u.Spec.Functions, func(fn decl.Function) bool { return fn.Name == function })
+}
+
+func (u *Unit) primitive() (err error) {
+	routines, mistakes := lower.Routines(u.Primitive)
+	if u.Report(mistakes...); len(mistakes) > 0 {
+		return nil
+	}
+	carried := *u.Spec
+	carried.Functions = nil
+	for _, fn := range u.Primitive.Functions {
+		carried.Functions = append(carried.Functions, fn.Function)
+	}
+	u.Routines = routines
+	if u.Declaration, err = carried.Encode(); err != nil {
+		return err
+	}
+	u.benchmark()
+	return u.examples()
+}
+
+// postOps fills in u.Functions, given every function in scope.
+func (u *Unit) postOps(functions []*formula.Function) error {
+	var wanted []*formula.Function
+	if u.Primitive != nil {
+		for _, attr := range u.Primitive.Attrs {
+			wanted = append(wanted, attr.Calls...)
+		}
+	}
+	for _, fn := range functions {
+		if u.defines(fn.Name) {
+			wanted = append(wanted, fn)
+		}
+	}
+	seen := map[string]bool{}
+	for _, fn := range wanted {
+		d := fn.Function
+		if seen[d.Name] || len(d.Inputs) < 1 || len(d.Inputs) > 2 {
+			continue
+		}
+		seen[d.Name] = true
+		routines, err := lower.FunctionRoutines(fn)
+		if err != nil {
+			u.Reportf([]string{"functions", d.Name}, "%v", err)
+		}
+		text, err := (&decl.Spec{Version: decl.Version, Name: d.Name, Functions: fn.Closure()}).Encode()
+		if err != nil {
+			return err
+		}
+		u.Functions = append(u.Functions, Function{d, Compiled{text, routines}})
+	}
+	return nil
+}
+
+// StandardFunctions returns the functions that every spec can call.
+var StandardFunctions = sync.OnceValues(func() (functions []decl.Function, err error) {
+	paths, err := fs.Glob(spec.FS, "functions/*.toml")
+	for _, path := range paths {
+		data, err := spec.FS.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		f, err := load.Parse("spec/"+path, data)
+		if err == nil && len(f.Diagnostics()) > 0 {
+			err = f.Diagnostics()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the standard functions: %w", err)
+		}
+		functions = append(functions, f.Spec.Functions...)
+	}
+	return functions, err
+})

@@ -1,0 +1,206 @@
+package check
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dnngen/dnngen/gen/internal/load"
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/problem"
+)
+
+// Worked is a worked example that makes a valid problem.
+type Worked struct {
+	Name  string
+	Attrs []Attr
+	// Args holds the arguments that are present.
+	Args []Arg
+}
+
+// Arg is an argument of a worked example.
+type Arg struct {
+	*formula.Arg
+	Type    dtype.Type
+	Tensors []load.Tensor
+	// Expected tells an output from an input, as attributes may decide that.
+	Expected bool
+}
+
+// Attr is an attribute and its value.
+type Attr struct {
+	*formula.Attr
+	Value problem.Value
+}
+
+// Size is a size of the benchmark, with a value for each dimension of a pack.
+type Size struct {
+	Name   string
+	Values []int
+}
+
+func (u *Unit) examples() error {
+	if len(u.Examples) == 0 {
+		return nil
+	}
+	def, err := problem.Define(u.Declaration, nil)
+	if err != nil {
+		if len(u.Diagnostics()) > 0 {
+			return nil // they are the cause
+		}
+		return fmt.Errorf("%s: %w", u.Path, err)
+	}
+	for _, ex := range u.Examples {
+		u.example(def, ex)
+	}
+	return nil
+}
+
+func (u *Unit) example(def *problem.Definition, ex load.Example) {
+	s, w, valid := u.Primitive, Worked{Name: ex.Name}, true
+	cfg := problem.Config{Args: make([][]problem.Tensor, len(s.Args)), Attrs: make([]problem.Value, len(s.Attrs))}
+	for _, setting := range ex.Attrs {
+		attr, ok := u.attr([]string{"examples", ex.Name, setting.Name}, setting)
+		cfg.Attrs[attr.Index] = attr.Value
+		w.Attrs, valid = append(w.Attrs, attr), valid && ok
+	}
+	for i, tensors := range ex.Args {
+		arg := Arg{Arg: s.Args[i], Type: UsualType(s.Args[i]), Tensors: tensors}
+		for _, t := range tensors {
+			cfg.Args[i] = append(cfg.Args[i], problem.Tensor{Desc: layout.Dense(arg.Type, t.Dims)})
+			if at := slices.IndexFunc(t.Values, func(v float64) bool { return !holds(arg.Type, v) }); at >= 0 {
+				u.Reportf([]string{"examples", ex.Name, arg.Name}, "%s is of type %s here, which cannot hold %s", arg.Name, arg.Type, load.FormatNumber(t.Values[at]))
+			}
+		}
+		if len(tensors) > 0 {
+			w.Args = append(w.Args, arg)
+		}
+	}
+	if !valid {
+		return
+	}
+	p, err := problem.New(def, cfg)
+	if err != nil {
+		u.Reportf([]string{"examples", ex.Name}, "the example %q is invalid: %v", ex.Name, err)
+		return
+	}
+	for i, arg := range w.Args {
+		w.Args[i].Expected = slices.ContainsFunc(p.Slots, func(s problem.Slot) bool {
+			return s.Kind == problem.Data && s.Arg == arg.Index && s.Output
+		})
+	}
+	u.Worked = append(u.Worked, w)
+}
+
+// UsualType returns f32 if the argument allows it, and else its first type.
+func UsualType(arg *formula.Arg) dtype.Type {
+	if slices.Contains(arg.Allowed, dtype.F32) {
+		return dtype.F32
+	}
+	return arg.Allowed[0]
+}
+
+// holds reports whether v is a value of an integer type, or is within the range of
+// a float32, through which floats of every type are written.
+func holds(t dtype.Type, v float64) bool {
+	if !t.Integer() {
+		return math.IsInf(v, 0) || !math.IsInf(float64(float32(v)), 0)
+	}
+	low, count := 0.0, math.Ldexp(1, t.Bits())
+	if t != dtype.U8 && t != dtype.U4 {
+		low = -count / 2
+	}
+	return v == math.Trunc(v) && v >= low && v < low+count
+}
+
+func (u *Unit) benchmark() {
+	var sizes, attrs []string
+	for _, size := range u.Primitive.Sizes {
+		sizes = append(sizes, size.Name)
+	}
+	for _, attr := range u.Primitive.Attrs {
+		attrs = append(attrs, attr.Name)
+	}
+	for _, setting := range u.Benchmark {
+		path := []string{"benchmark", setting.Name}
+		switch {
+		case slices.Contains(attrs, setting.Name):
+			attr, _ := u.attr(path, setting)
+			u.Attrs = append(u.Attrs, attr)
+		case slices.Contains(sizes, setting.Name):
+			rank := 0
+			if u.Primitive.Sizes[slices.Index(sizes, setting.Name)].Pack {
+				rank = 1
+			}
+			values, ok := numbers[int](setting.Value, rank, dtype.S32)
+			if !ok || slices.ContainsFunc(values, func(v int) bool { return v < 1 }) {
+				u.Reportf(path, "the size %s takes %s", setting.Name, [...]string{"a positive integer", "an array of positive integers, since it is a pack"}[rank])
+			}
+			u.Sizes = append(u.Sizes, Size{setting.Name, values})
+		default:
+			u.Reportf(path, "%s", load.Unknown("size or attribute", setting.Name, slices.Concat(sizes, attrs)))
+		}
+	}
+}
+
+// attr reads the value of a declared attribute.
+func (u *Unit) attr(path []string, setting load.Setting) (a Attr, ok bool) {
+	attrs := u.Primitive.Attrs
+	a.Attr = attrs[slices.IndexFunc(attrs, func(a *formula.Attr) bool { return a.Name == setting.Name })]
+	a.Value.Set = true
+	var want string
+	switch v := &a.Value; a.Kind {
+	case formula.Enum:
+		var name string
+		name, ok = setting.Value.(string)
+		if v.Int, want = slices.Index(a.Values, name), "the name of one of its values, in quotes"; ok && v.Int < 0 {
+			u.Reportf(path, "%s", load.Unknown("value of "+a.Name, name, a.Values))
+			return a, false
+		}
+	case formula.Bool:
+		_, ok = setting.Value.(bool)
+		if want = "true or false"; setting.Value == true {
+			v.Int = 1
+		}
+	case formula.Int, formula.Axis:
+		var ints []int
+		if ints, ok = numbers[int](setting.Value, 0, dtype.S32); ok {
+			v.Int = ints[0]
+		}
+		want = "a 32-bit integer"
+	case formula.Float:
+		var floats []float32
+		if floats, ok = numbers[float32](setting.Value, 0, dtype.F32); ok {
+			v.Float = floats[0]
+		}
+		want = "a number that f32 can hold"
+	case formula.IntList:
+		v.Ints, ok = numbers[int](setting.Value, 1, dtype.S32)
+		want = "an array of 32-bit integers"
+	case formula.FloatList:
+		v.Floats, ok = numbers[float32](setting.Value, 1, dtype.F32)
+		want = "an array of numbers that f32 can hold"
+	}
+	if !ok {
+		u.Reportf(path, "the attribute %s takes %s", a.Name, want)
+	}
+	return a, ok
+}
+
+// numbers returns a setting's numbers, if it has the rank and they fit the type.
+func numbers[T int | float32](value any, rank int, t dtype.Type) ([]T, bool) {
+	tensor, ok := value.(load.Tensor)
+	if !ok || len(tensor.Dims) != rank {
+		return nil, false
+	}
+	values := make([]T, len(tensor.Values))
+	for i, v := range tensor.Values {
+		if !holds(t, v) {
+			return nil, false
+		}
+		values[i] = T(v)
+	}
+	return values, true
+}

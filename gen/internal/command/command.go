@@ -1,0 +1,141 @@
+// Package command is the dnngen command line.
+package command
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dnngen/dnngen/gen/internal/build"
+	"github.com/dnngen/dnngen/gen/internal/load"
+)
+
+// The exit codes.
+const (
+	success = iota
+	finding
+	misuse
+)
+
+type command struct {
+	name, usage, summary string
+	// help follows the usage line, and ends with an example.
+	help string
+	// define declares the flags, and returns the action that reads them.
+	define func(*flag.FlagSet) action
+}
+
+type action func(ctx context.Context, args []string, stdout io.Writer) error
+
+// usageError is a mistake in the command line.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+// Run runs a command line, and returns the exit code.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	err := dispatch(ctx, args, stdout)
+	if err == nil {
+		return success
+	}
+	var usage usageError
+	var path *build.PathError
+	var diagnostics load.Diagnostics
+	message, code := "dnngen: "+err.Error(), finding
+	switch {
+	case ctx.Err() != nil:
+		message = "dnngen: interrupted"
+	case errors.As(err, &usage), errors.As(err, &path):
+		message, code = message+"\nRun 'dnngen help' for usage.", misuse
+	case errors.As(err, &diagnostics):
+		message = err.Error()
+	}
+	_, _ = fmt.Fprintln(stderr, message)
+	return code
+}
+
+func dispatch(ctx context.Context, args []string, stdout io.Writer) error {
+	if len(args) > 0 && slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]) {
+		return help(args[1:], stdout)
+	}
+	c := &commands[0]
+	if len(args) > 0 {
+		switch named, err := lookup(args[0]); {
+		case err == nil:
+			c, args = named, args[1:]
+		case !isFlagOrPath(args[0]):
+			return err
+		}
+	}
+	flags, run := c.flags()
+	var operands []string
+	// Flags may follow operands, up to a "--".
+	for len(args) > 0 {
+		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+			return help([]string{c.name}, stdout)
+		} else if err != nil {
+			return usageError(err.Error())
+		}
+		n := min(flags.NArg(), 1)
+		if used := len(args) - flags.NArg(); used > 0 && args[used-1] == "--" {
+			n = flags.NArg()
+		}
+		operands, args = append(operands, flags.Args()[:n]...), flags.Args()[n:]
+	}
+	return run(ctx, operands, stdout)
+}
+
+func isFlagOrPath(arg string) bool {
+	_, err := os.Stat(arg)
+	return err == nil || strings.HasPrefix(arg, "-") || strings.ContainsAny(arg, `./\`)
+}
+
+func lookup(name string) (*command, error) {
+	var names []string
+	for i, c := range commands {
+		if c.name == name {
+			return &commands[i], nil
+		}
+		names = append(names, c.name)
+	}
+	return nil, usageError(load.Unknown("command", name, append(names, "help")))
+}
+
+func (c *command) flags() (*flag.FlagSet, action) {
+	flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	return flags, c.define(flags)
+}
+
+func help(args []string, stdout io.Writer) error {
+	var text strings.Builder
+	if len(args) == 0 || args[0] == "help" {
+		text.WriteString("dnngen turns the spec of a deep-learning primitive into a typed Go package.\n\n")
+		text.WriteString("Usage: dnngen COMMAND [ARGUMENTS]\n\nCommands:\n")
+		for _, c := range commands {
+			fmt.Fprintf(&text, "  %-9s %s\n", c.name, c.summary)
+		}
+		text.WriteString("\nThe exit code is 0 for success, 1 for a finding or a failure, and 2 for misuse.\n")
+		text.WriteString("Run 'dnngen help COMMAND' for more.\n")
+	} else {
+		c, err := lookup(args[0])
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&text, "Usage: dnngen %s\n\n%s\n", c.usage, c.help)
+		flags, _ := c.flags()
+		heading := "\nFlags:\n"
+		flags.VisitAll(func(f *flag.Flag) {
+			value, usage := flag.UnquoteUsage(f)
+			fmt.Fprintf(&text, "%s  %-10s %s\n", heading, "-"+f.Name+" "+value, usage)
+			heading = ""
+		})
+	}
+	_, err := io.WriteString(stdout, text.String())
+	return err
+}

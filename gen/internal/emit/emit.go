@@ -1,0 +1,134 @@
+// Package emit writes the files that a checked spec turns into: its Go package,
+// with jennifer, and from templates its tests and its reference page.
+package emit
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/dnngen/dnngen/gen/internal/check"
+	"github.com/dnngen/dnngen/gen/internal/output"
+	"github.com/dnngen/dnngen/gen/internal/render"
+	"github.com/dnngen/dnngen/gen/internal/vecgen"
+)
+
+// Module is the path of the module that generated code imports from.
+const Module = "github.com/dnngen/dnngen"
+
+const (
+	dnnPath    = Module + "/runtime/dnn"
+	kernelPath = Module + "/runtime/kernel"
+)
+
+// emitter writes one package.
+type emitter struct {
+	*check.Unit
+	routines routineNames
+}
+
+// Package returns the files of a spec's package, by name.
+func Package(u *check.Unit) (map[string][]byte, error) {
+	e := &emitter{Unit: u, routines: nameRoutines(u)}
+	primitive := u.Primitive != nil
+	files := map[string][]byte{}
+	for _, part := range []struct {
+		name   string
+		needed bool
+		write  func(file)
+	}{
+		{"doc.go", true, e.packageDoc},
+		{"config.go", primitive, e.config},
+		{"attrs.go", primitive && len(u.Spec.Attrs) > 0, e.attrs},
+		{"primitive.go", primitive, e.primitive},
+		{"functions.go", len(u.Functions) > 0, e.functions},
+		{"definition.go", true, e.definitions},
+	} {
+		if !part.needed {
+			continue
+		}
+		f := e.newFile()
+		part.write(f)
+		var source bytes.Buffer
+		if err := f.Render(&source); err != nil {
+			return nil, fmt.Errorf("writing %s: %w", part.name, err)
+		}
+		files[part.name] = source.Bytes()
+	}
+	if len(e.routines.list) > 0 {
+		kernels, err := vecgen.Files(vecgen.Options{Package: u.Package, Header: e.header(), Import: kernelPath, Stem: "kernels"}, e.routines.list)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(files, kernels)
+	}
+	var err error
+	if primitive {
+		files["primitive_test.go"], err = render.Template("test.go", e.tests())
+	}
+	return files, err
+}
+
+// Trial returns the files of a primitive's package, with a TestMain that under the
+// flag -try checks and times the kernels, and prints a report.
+func Trial(u *check.Unit) (map[string][]byte, error) {
+	files, err := Package(u)
+	if err == nil {
+		files["try_test.go"], err = render.Template("try.go", u)
+	}
+	return files, err
+}
+
+func (e *emitter) header() string {
+	return "// " + output.Header(output.SourceName(e.Path)) + "\n// To change it, edit the spec and run go generate."
+}
+
+// file is a Go file being written.
+type file struct{ *jen.File }
+
+func (e *emitter) newFile() file {
+	f := jen.NewFile(e.Package)
+	f.HeaderComment(e.header())
+	f.ImportNames(map[string]string{dnnPath: "dnn", kernelPath: "kernel"})
+	return file{f}
+}
+
+// declare starts a declaration that has a doc comment.
+func (f file) declare(doc render.Comment) *jen.Statement { return documented(f.Group, doc) }
+
+// documented starts a declaration or a field after a blank line and its comment.
+func documented(g *jen.Group, doc render.Comment) *jen.Statement {
+	g.Line()
+	for _, line := range doc {
+		g.Comment(line)
+	}
+	return g.Null()
+}
+
+// publicStruct declares a struct to which fields can be added later, because it
+// refuses unkeyed literals and ==.
+func (f file) publicStruct(name string, doc render.Comment, fields func(*jen.Group)) {
+	f.declare(doc).Type().Id(name).StructFunc(func(g *jen.Group) {
+		g.Id("_").Index(jen.Lit(0)).Func().Params()
+		fields(g)
+	})
+}
+
+func commentf(format string, args ...any) render.Comment {
+	return render.Comment{}.Text(fmt.Sprintf(format, args...))
+}
+
+func dnn(name string) *jen.Statement    { return jen.Qual(dnnPath, name) }
+func kernel(name string) *jen.Statement { return jen.Qual(kernelPath, name) }
+
+// rows lays out a composite literal with an element to a line.
+var rows = jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}
+
+func keyed(key string, value jen.Code) *jen.Statement { return jen.Id(key).Op(":").Add(value) }
+
+// returnOnError returns the statement that passes err on after a nil result.
+func returnOnError() *jen.Statement {
+	return jen.If(jen.Err().Op("!=").Nil()).Block(jen.Return(jen.Nil(), jen.Err()))
+}

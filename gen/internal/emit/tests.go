@@ -1,0 +1,71 @@
+package emit
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/dnngen/dnngen/gen/internal/check"
+	"github.com/dnngen/dnngen/gen/internal/goname"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+// testData fills in the template of a package's tests.
+type testData struct {
+	Header, Package string
+	Examples        []exampleTest
+	Hints           []string
+	UsesMath        bool
+	UsesKernel      bool
+}
+
+// exampleTest holds the Go of one worked example.
+type exampleTest struct {
+	Name, Config, Args string
+	Expectations       []string
+}
+
+func (e *emitter) tests() testData {
+	var s speller
+	data := testData{Header: e.header(), Package: e.Package, Examples: each(e.Worked, s.exampleTest)}
+	for _, size := range e.Sizes {
+		data.Hints = append(data.Hints, call("kerneltest.Size", slices.Insert(each(size.Values, strconv.Itoa), 0, strconv.Quote(size.Name))...))
+	}
+	for _, attr := range e.Attrs {
+		value := s.value(attr)
+		if attr.Kind == formula.Enum {
+			value = call("int", value)
+		}
+		data.Hints = append(data.Hints, call("kerneltest.Attr", strconv.Quote(attr.Name), call("kernel."+attrKinds[attr.Kind].convert, value)))
+	}
+	data.UsesMath, data.UsesKernel = s.usesMath, len(e.Attrs) > 0
+	return data
+}
+
+func (s *speller) exampleTest(w check.Worked) exampleTest {
+	test := exampleTest{Name: w.Name, Config: s.config(w)}
+	var fields []string
+	for _, arg := range w.Args {
+		name := goname.Exported(arg.Name)
+		var value string
+		switch {
+		case arg.Expected:
+			value = call("kerneltest.Tensor", "t", "eng", "cfg."+name)
+			test.Expectations = append(test.Expectations, s.callWithValues("kerneltest.Expect", arg.Tensors[0], "t", "s", "args."+name))
+		case arg.Count == "":
+			value = s.callWithValues("kerneltest.Tensor", arg.Tensors[0], "t", "eng", "cfg."+name)
+		default:
+			var members []string
+			for i, t := range arg.Tensors {
+				members = append(members, s.callWithValues("kerneltest.Tensor", t, "t", "eng", fmt.Sprintf("cfg.%s[%d]", name, i)))
+			}
+			value = literal("[]dnn.AnyTensor", members)
+		}
+		if pinned(arg.Arg) {
+			value += ".(*dnn.Tensor[" + elementType(arg.Type).GoString() + "])"
+		}
+		fields = append(fields, name+": "+value)
+	}
+	test.Args = literal("Args", fields)
+	return test
+}

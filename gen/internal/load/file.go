@@ -1,0 +1,132 @@
+// Package load reads a spec file into a declaration, and turns what is wrong with
+// one into diagnostics that point into the file.
+package load
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dnngen/dnngen/gen/internal/tomltree"
+	"github.com/dnngen/dnngen/internal/decl"
+)
+
+// File is a spec file. Whatever could not be read is left out of it, and is among
+// its Diagnostics.
+type File struct {
+	Path     string
+	Spec     *decl.Spec
+	Examples []Example
+	// Benchmark holds sizes and attribute values.
+	Benchmark []Setting
+
+	doc         *tomltree.Document
+	diagnostics Diagnostics
+	// faulty holds the nodes that have a diagnostic from reading. Later checks
+	// would only repeat it.
+	faulty map[*tomltree.Node]bool
+	// reported holds the paths of the mistakes given to Report.
+	reported map[string]bool
+}
+
+// Read reads the file at path. It fails, with Diagnostics if the file exists,
+// only when nothing can be said about the spec in it.
+func Read(path string) (*File, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(f, tomltree.MaxBytes+1))
+	if err := errors.Join(err, f.Close()); err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse is Read for a file whose contents are given.
+func Parse(path string, data []byte) (*File, error) {
+	doc, err := tomltree.Parse(data)
+	if e := (*tomltree.Error)(nil); errors.As(err, &e) {
+		return nil, Diagnostics{{path, e.Line, e.Column, e.Message}}
+	}
+	f := &File{Path: path, Spec: &decl.Spec{}, doc: doc, faulty: map[*tomltree.Node]bool{}, reported: map[string]bool{}}
+	if !f.version() {
+		return nil, f.diagnostics
+	}
+	f.spec()
+	return f, nil
+}
+
+// Report adds mistakes that were found in f.Spec.
+func (f *File) Report(mistakes ...decl.Mistake) {
+	for _, m := range mistakes {
+		if !f.isFaulty(m.Path) {
+			f.add(f.doc.Locate(m.Path, m.Offset), m.Message)
+			f.reported[fmt.Sprintf("%q", m.Path)] = true
+		}
+	}
+}
+
+// Reportf adds a mistake about the key at path.
+func (f *File) Reportf(path []string, format string, args ...any) {
+	f.Report(decl.Mistake{Path: path, Offset: -1, Message: fmt.Sprintf(format, args...)})
+}
+
+// ReportOnce adds a mistake about the key at path, unless that key has one.
+func (f *File) ReportOnce(path []string, message string) {
+	if !f.reported[fmt.Sprintf("%q", path)] {
+		f.Reportf(path, "%s", message)
+	}
+}
+
+// Diagnostics returns all the mistakes so far, in the order of the file.
+func (f *File) Diagnostics() Diagnostics {
+	slices.SortStableFunc(f.diagnostics, func(a, b Diagnostic) int {
+		return cmp.Or(a.Line-b.Line, a.Column-b.Column, strings.Compare(a.Message, b.Message))
+	})
+	f.diagnostics = slices.Compact(f.diagnostics)
+	return f.diagnostics
+}
+
+func (f *File) isFaulty(path []string) bool {
+	n := f.doc.Root
+	for _, key := range path {
+		if n = n.Child(key); n == nil || f.faulty[n] {
+			break
+		}
+	}
+	return f.faulty[n]
+}
+
+// badValue reports a mistake in n's value.
+func (f *File) badValue(n *tomltree.Node, format string, args ...any) {
+	f.faulty[n] = true
+	f.add(n.At, fmt.Sprintf(format, args...))
+}
+
+func (f *File) add(at int, message string) {
+	line, column := f.doc.Position(at)
+	f.diagnostics = append(f.diagnostics, Diagnostic{f.Path, line, column, message})
+}
+
+// Diagnostic is a mistake at a place in a file.
+type Diagnostic struct {
+	Path         string
+	Line, Column int
+	Message      string
+}
+
+// Diagnostics is an error that prints as a "file:line:column: message" to a line.
+type Diagnostics []Diagnostic
+
+func (list Diagnostics) Error() string {
+	lines := make([]string, len(list))
+	for i, d := range list {
+		lines[i] = fmt.Sprintf("%s:%d:%d: %s", d.Path, d.Line, d.Column, strings.ReplaceAll(d.Message, "\n", `\n`))
+	}
+	return strings.Join(lines, "\n")
+}

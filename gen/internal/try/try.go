@@ -1,0 +1,86 @@
+// Package try builds and runs a spec's package without adding it to any module.
+//
+// An overlay shows the go command the package's files in place of whatever is in
+// the root folder of the enclosing module. It has to be a folder that exists,
+// since the assembler runs in it.
+package try
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dnngen/dnngen/gen/internal/check"
+	"github.com/dnngen/dnngen/gen/internal/emit"
+)
+
+// Run tries the primitive, and writes the report to stdout.
+func Run(ctx context.Context, u *check.Unit, stdout io.Writer) (err error) {
+	files, err := emit.Trial(u)
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "dnngen-try-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	m, err := findModule(ctx, scratch, ".", filepath.Dir(u.Path))
+	if err != nil {
+		return err
+	}
+	overlay, err := m.overlay(files)
+	if err != nil {
+		return err
+	}
+	program := filepath.Join(scratch, "try.exe")
+	if err := m.buildTests(ctx, overlay, program); err != nil {
+		return fmt.Errorf("building %s:\n%w", u.Path, err)
+	}
+	if len(u.Worked) > 0 {
+		if _, err := m.run(ctx, program, "-test.run=^TestExamples$"); err != nil {
+			return fmt.Errorf("the worked examples of %s fail:\n%w", u.Path, err)
+		}
+	}
+	report, err := m.run(ctx, program, "-try")
+	if err != nil {
+		return fmt.Errorf("%s: %w", u.Path, err)
+	}
+	_, err = io.WriteString(stdout, report)
+	return err
+}
+
+// overlay writes the files to the scratch folder, and returns the path of the
+// overlay that moves them to the module's root.
+func (m *module) overlay(files map[string][]byte) (string, error) {
+	entries, err := os.ReadDir(m.root)
+	if err != nil {
+		return "", err
+	}
+	replace := map[string]string{}
+	for _, e := range entries {
+		path := filepath.Join(m.root, e.Name())
+		forModule := e.Name() == "go.mod" || e.Name() == "go.sum" || strings.HasPrefix(e.Name(), "go.work")
+		if info, err := os.Stat(path); !forModule && (err != nil || !info.IsDir()) {
+			replace[path] = "" // hidden
+		}
+	}
+	for name, data := range files {
+		path := filepath.Join(m.scratch, name)
+		if err := os.WriteFile(path, data, 0o666); err != nil {
+			return "", err
+		}
+		replace[filepath.Join(m.root, name)] = path
+	}
+	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(m.scratch, "overlay.json")
+	return path, os.WriteFile(path, text, 0o666)
+}

@@ -1,0 +1,13 @@
+// Package spec holds the specs of the standard primitives, from which the packages
+// under generated/ are made, and the standard scalar functions.
+package spec
+
+import "embed"
+
+//go:generate go run ../cmd/dnngen generate -out ../generated -docs ../docs/reference .
+
+// FS holds a NAME.toml for each standard primitive, and under functions/ the scalar
+// functions that every spec can call.
+//
+//go:embed *.toml functions/*.toml
+var FS embed.FS

@@ -1,0 +1,21 @@
+package spec_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/dnngen/dnngen/gen"
+)
+
+func TestGeneratedFilesAreFresh(t *testing.T) {
+	for _, line := range []string{
+		"generate -check -out ../generated -docs ../docs/reference .",
+		"generate -check ../examples/swiglu",
+		"check functions",
+	} {
+		var out strings.Builder
+		if gen.Main(t.Context(), strings.Fields(line), &out, &out) != 0 {
+			t.Errorf("dnngen %s:\n%s", line, &out)
+		}
+	}
+}
