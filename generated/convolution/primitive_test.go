@@ -11,8 +11,8 @@ import (
 	"github.com/dnngen/dnngen/runtime/kerneltest"
 )
 
-// hints describe the problem to time. What they leave open is chosen automatically.
-var hints = []kerneltest.Hint{
+// problemHints describe the problem to time. The rest is chosen automatically.
+var problemHints = []kerneltest.Hint{
 	kerneltest.Size("N", 1),
 	kerneltest.Size("IC", 64),
 	kerneltest.Size("OC", 64),
@@ -24,7 +24,7 @@ var hints = []kerneltest.Hint{
 func TestExamples(t *testing.T) {
 	for _, isa := range cpu.ISAs() {
 		t.Run(isa.String(), func(t *testing.T) {
-			eng := newEngine(t, isa)
+			eng := engineWithISA(t, isa)
 
 			t.Run("padded", func(t *testing.T) {
 				cfg := Config{
@@ -38,7 +38,7 @@ func TestExamples(t *testing.T) {
 					Weights: kerneltest.Tensor(t, eng, cfg.Weights, 1, 1),
 					Dst:     kerneltest.Tensor(t, eng, cfg.Dst),
 				}
-				s := run(t, eng, cfg, args)
+				s := runExample(t, eng, cfg, args)
 				kerneltest.Expect(t, s, args.Dst, 1, 3, 5)
 			})
 		})
@@ -49,7 +49,7 @@ func TestExamples(t *testing.T) {
 func TestKernels(t *testing.T) {
 	for _, isa := range cpu.ISAs() {
 		t.Run(isa.String(), func(t *testing.T) {
-			kerneltest.Check(t, definition, newEngine(t, isa), hints...)
+			kerneltest.Check(t, definition, engineWithISA(t, isa), problemHints...)
 		})
 	}
 }
@@ -57,32 +57,32 @@ func TestKernels(t *testing.T) {
 func BenchmarkRun(b *testing.B) {
 	for _, isa := range cpu.ISAs() {
 		b.Run(isa.String(), func(b *testing.B) {
-			kerneltest.Benchmark(b, definition, newEngine(b, isa), hints...)
+			kerneltest.Benchmark(b, definition, engineWithISA(b, isa), problemHints...)
 		})
 	}
 }
 
-func newEngine(t testing.TB, isa cpu.ISA) *dnn.Engine {
+func engineWithISA(t testing.TB, isa cpu.ISA) *dnn.Engine {
 	t.Helper()
 	eng, err := cpu.New(cpu.Options{ISA: isa})
-	must(t, err)
-	t.Cleanup(func() { must(t, eng.Close()) })
+	failOnError(t, err)
+	t.Cleanup(func() { failOnError(t, eng.Close()) })
 	return eng
 }
 
-// run makes a primitive, and runs it on a new stream.
-func run(t *testing.T, eng *dnn.Engine, cfg Config, args Args) *dnn.Stream {
+// runExample makes a primitive, and runs it on a new stream.
+func runExample(t *testing.T, eng *dnn.Engine, cfg Config, args Args) *dnn.Stream {
 	t.Helper()
 	p, err := New(eng, cfg)
-	must(t, err)
+	failOnError(t, err)
 	s, err := eng.NewStream(dnn.StreamOptions{})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
-	must(t, p.Run(s, args))
+	failOnError(t, err)
+	t.Cleanup(func() { failOnError(t, s.Close()) })
+	failOnError(t, p.Run(s, args))
 	return s
 }
 
-func must(t testing.TB, err error) {
+func failOnError(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

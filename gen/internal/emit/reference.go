@@ -96,6 +96,7 @@ func (e *emitter) page() (p page, err error) {
 		}
 		p.FunctionRows = append(p.FunctionRows, row)
 	}
+	slices.SortFunc(p.FunctionRows, func(a, b functionRow) int { return strings.Compare(a.Definition, b.Definition) })
 	if len(e.Worked) > 0 {
 		p.Example, err = e.pageExample(e.Worked[0])
 	}
