@@ -49,6 +49,7 @@ type input struct {
 	pointer string // a register: the next vector
 	step    string // the bytes from one vector to the next
 	start   string // the start of the row
+	ahead   string // the bytes from a row to the one that is prefetched
 	splat   string // the vector in the frame
 }
 

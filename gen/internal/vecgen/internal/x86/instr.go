@@ -205,7 +205,10 @@ func (f *function) store(op ir.Op, x []string) {
 		f.emit("TESTB", immediate(int(vector.Stream)), callFlags)
 		f.emit("JNE", label)
 		all("VMOVUPS")
-		f.rejoin(label, func() { all("VMOVNTPS") })
+		f.rejoin(label, func() {
+			all("VMOVNTPS")
+			f.prefetch(len(x))
+		})
 	default:
 		all("VMOVUPS")
 	}

@@ -45,6 +45,7 @@ func (f *function) prologue() {
 		f.scalar("MOVQ", in.data(), in.start)
 		f.compute(in.step, func(r string) { f.emit("IMUL3Q", immediate(f.machine.Lanes), in.col(), r) })
 	}
+	f.startPrefetch()
 	f.scalar("MOVQ", callRows, f.rows)
 	f.emit("MOVQ", callCols, "CX")
 	for i, limit := range f.limits {
@@ -112,6 +113,9 @@ func (f *function) loop(i int) {
 	if f.routine.Form == vector.Across {
 		f.depthLoop(i, name)
 	} else {
+		if f.routine.Form == vector.Along && !block.Tail {
+			f.prefetch(block.Width)
+		}
 		f.steps(f.LoopSteps[i])
 	}
 	if !block.Tail {
