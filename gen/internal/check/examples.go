@@ -136,7 +136,7 @@ func (u *Unit) benchmark() {
 			}
 			values, ok := numbers[int](setting.Value, rank, dtype.S32)
 			if !ok || slices.ContainsFunc(values, func(v int) bool { return v < 1 }) {
-				u.Reportf(path, "the size %s takes %s", setting.Name, [...]string{"a positive integer", "an array of positive integers, since it is a pack"}[rank])
+				u.wrongValue(path, setting, [...]string{"a positive integer", "an array of positive integers, since it is a pack"}[rank])
 			}
 			u.Sizes = append(u.Sizes, Size{setting.Name, values})
 		default:
@@ -184,9 +184,16 @@ func (u *Unit) attr(path []string, setting load.Setting) (a Attr, ok bool) {
 		want = "an array of numbers that f32 can hold"
 	}
 	if !ok {
-		u.Reportf(path, "the attribute %s takes %s", a.Name, want)
+		u.wrongValue(path, setting, want)
 	}
 	return a, ok
+}
+
+func (u *Unit) wrongValue(path []string, setting load.Setting, want string) {
+	if _, quoted := setting.Value.(string); quoted {
+		want += ", not a string"
+	}
+	u.Reportf(path, "%s takes %s", setting.Name, want)
 }
 
 // numbers returns a setting's numbers, if it has the rank and they fit the type.
