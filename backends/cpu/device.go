@@ -1,0 +1,48 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"github.com/dnngen/dnngen/backends/cpu/internal/pool"
+	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/internal/driver"
+)
+
+// device is the driver.Device of the CPU. The garbage collector frees its memory,
+// which queued work therefore keeps alive.
+type device struct {
+	kernels *simd.Kernels
+	threads int
+	pool    *pool.Pool
+	scratch []*scratch // of the pool's workers, each of which touches only its own
+}
+
+func (d *device) Name() string { return "cpu " + d.kernels.ISA.String() }
+
+func (d *device) Alloc(bytes int) (driver.Buffer, error) {
+	p, err := allocate(bytes)
+	return driver.Buffer{Host: p}, err
+}
+
+func (d *device) Wrap(host unsafe.Pointer, _ int) (driver.Buffer, error) {
+	return driver.Buffer{Host: host}, nil
+}
+
+func (d *device) NewQueue(o driver.QueueOptions) (driver.Queue, error) {
+	if o.OutOfOrder {
+		return newAsyncQueue(d, nil, d.threads, true), nil
+	}
+	q := &syncQueue{runner: newRunner(d.threads, d.scratch)}
+	q.runner.pool = d.pool
+	return q, nil
+}
+
+func (d *device) Implementations() []driver.Implementation {
+	return []driver.Implementation{generated{d}}
+}
+
+func (d *device) Close() error {
+	d.pool.Close()
+	clear(d.scratch)
+	return nil
+}

@@ -1,0 +1,99 @@
+package cpu
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/dnngen/dnngen/backends/cpu/internal/pool"
+	"github.com/dnngen/dnngen/internal/core"
+	"github.com/dnngen/dnngen/internal/driver"
+)
+
+// operation is a command that runs after its Submit has returned, and its event.
+//
+// Whoever needs it first leads it, be that a thread meant for it or one that waits
+// for it. So no one waits for an operation that a busy pool has yet to reach.
+type operation struct {
+	queue   *asyncQueue
+	name    string // of the primitive, if it is a run
+	work    work
+	pool    *pool.Pool
+	earlier []*operation   // which it follows, whatever their outcome
+	after   []driver.Event // which must succeed
+
+	claimed   atomic.Bool
+	cancelled atomic.Bool // its Submit panicked
+	done      chan struct{}
+
+	// These are set before done is closed.
+	err      error
+	duration time.Duration
+	panicked atomic.Pointer[any] // until it has reached a caller
+}
+
+// lead runs op, unless another goroutine has begun to.
+func (op *operation) lead() (led bool) {
+	if op.claimed.Swap(true) {
+		return false
+	}
+	led = true
+	returned := false
+	defer func() {
+		if !returned {
+			value := pool.Carry(recover())
+			op.err = fmt.Errorf("the kernel panicked: %v", value)
+			op.panicked.Store(&value)
+		}
+		op.end()
+	}()
+	for _, earlier := range op.earlier {
+		_ = earlier.join() // its error is its own
+	}
+	if op.err = awaitAll(op.after); op.err == nil && !op.cancelled.Load() {
+		op.err = op.execute()
+	}
+	returned = true
+	return led
+}
+
+func (op *operation) execute() error {
+	r := op.queue.takeRunner()
+	defer func() { op.queue.runners <- r }()
+	r.work, r.pool = op.work, op.pool
+	start := time.Now()
+	err := r.execute()
+	op.duration = time.Since(start)
+	return err
+}
+
+// end drops what op refers to, since its event may be kept for long.
+func (op *operation) end() {
+	if op.err != nil && op.name != "" {
+		op.err = core.Named(op.name, op.err)
+	}
+	if op.queue.borrowed != nil {
+		op.pool.Close()
+	}
+	op.queue.retire(op)
+	op.queue, op.work, op.earlier, op.after = nil, work{}, nil, nil
+	close(op.done)
+}
+
+// join returns when op has ended.
+func (op *operation) join() error {
+	op.lead()
+	<-op.done
+	return op.err
+}
+
+// Wait is join, but continues a kernel's panic in the first caller.
+func (op *operation) Wait() error {
+	err := op.join()
+	if value := op.panicked.Swap(nil); value != nil {
+		panic(*value)
+	}
+	return err
+}
+
+func (op *operation) Duration() time.Duration { return op.duration }

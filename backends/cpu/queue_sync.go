@@ -1,0 +1,59 @@
+package cpu
+
+import (
+	"time"
+
+	"github.com/dnngen/dnngen/backends/cpu/internal/schedule"
+	"github.com/dnngen/dnngen/internal/driver"
+)
+
+// syncQueue runs each command before Submit returns, which satisfies any order.
+type syncQueue struct {
+	runner   *runner
+	borrowed ThreadPool
+}
+
+func (q *syncQueue) Submit(c *driver.Command) (_ driver.Event, err error) {
+	if err := awaitAll(c.After); err != nil {
+		return nil, err
+	}
+	r := q.runner
+	var plan *schedule.Plan
+	if c.Op == driver.Run {
+		if plan, err = c.Launch.(*launch).planFor(r.threads); err != nil {
+			return nil, err
+		}
+	}
+	r.work.set(c, plan)
+	if !c.Timed {
+		return nil, r.execute()
+	}
+	start := time.Now()
+	err = r.execute()
+	return ended(time.Since(start)), err
+}
+
+func (q *syncQueue) Wait() error { return nil }
+
+func (q *syncQueue) Close() error {
+	q.runner = nil
+	return nil
+}
+
+// ended is the event of a command that took this long.
+type ended time.Duration
+
+func (ended) Wait() error { return nil }
+
+func (e ended) Duration() time.Duration { return time.Duration(e) }
+
+// awaitAll waits for events of this back end, and returns the error of a command
+// that depends on them.
+func awaitAll(events []driver.Event) error {
+	for _, e := range events {
+		if op, ok := e.(*operation); ok && op.join() != nil {
+			return driver.DependencyFailed(op.err)
+		}
+	}
+	return nil
+}

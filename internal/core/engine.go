@@ -1,0 +1,121 @@
+// Package core is the runtime that all engines share: it owns engines, streams,
+// tensors and primitives, and checks every argument before a back end sees it.
+//
+// The public types of package dnn are defined as types of this package, so that
+// other packages of the module can convert between the two. Their fields must
+// therefore stay unexported. Methods accept nil and zero receivers.
+package core
+
+import (
+	"errors"
+	"log"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+)
+
+// Engine is a device with its streams and its cache of primitives.
+type Engine struct {
+	_       [0]func()
+	device  driver.Device
+	log     *log.Logger // nil unless verbose
+	closed  atomic.Bool
+	cleanup runtime.Cleanup
+	cache   cache
+	streams *streamSet
+}
+
+// streamSet holds an engine's open streams, without keeping them alive.
+type streamSet struct {
+	mu   sync.Mutex
+	open map[weak.Pointer[Stream]]driver.Queue
+}
+
+// NewEngine returns an engine that owns device, or closes device and fails.
+func NewEngine(device driver.Device) (*Engine, error) {
+	e := &Engine{device: device, streams: &streamSet{open: map[weak.Pointer[Stream]]driver.Queue{}}}
+	if text := os.Getenv("DNNGEN_VERBOSE"); text != "" {
+		verbose, err := strconv.ParseBool(text)
+		if err != nil {
+			return nil, errors.Join(fault.Invalid("DNNGEN_VERBOSE is %q, but must be 0 or 1", text), device.Close())
+		}
+		if verbose {
+			e.log = log.New(os.Stderr, "dnngen: ", 0)
+		}
+	}
+	e.cleanup = runtime.AddCleanup(e, func(d driver.Device) { _ = d.Close() }, device)
+	return e, nil
+}
+
+// Device returns the back end's side of e, or an error if e cannot be used.
+func (e *Engine) Device() (driver.Device, error) {
+	switch {
+	case e == nil || e.device == nil:
+		return nil, fault.Invalid("the engine is nil; make one with a back end, such as cpu.New")
+	case e.closed.Load():
+		return nil, errEngineClosed
+	}
+	return e.device, nil
+}
+
+var errEngineClosed = fault.New(fault.ErrClosed, "the engine is closed")
+
+// Name returns the device's name.
+func (e *Engine) Name() string {
+	if e == nil || e.device == nil {
+		return ""
+	}
+	return e.device.Name()
+}
+
+// Close closes the streams, which waits for their work, and then the device.
+func (e *Engine) Close() (err error) {
+	if e == nil || e.device == nil || e.closed.Swap(true) {
+		return nil
+	}
+	e.cleanup.Stop()
+	e.cache.clear()
+	defer func() { err = errors.Join(err, e.device.Close()) }()
+	for _, s := range e.streams.list() {
+		// Deferred, so that a panic from one stream's work leaves no other open.
+		defer func() { err = errors.Join(s.Close(), err) }()
+	}
+	return nil
+}
+
+func (set *streamSet) add(s *Stream) {
+	key := weak.Make(s)
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	set.open[key] = s.queue
+	runtime.AddCleanup(s, func(key weak.Pointer[Stream]) { _ = set.release(key) }, key)
+}
+
+// release closes a stream's queue, unless that has been done.
+func (set *streamSet) release(key weak.Pointer[Stream]) error {
+	set.mu.Lock()
+	queue := set.open[key]
+	delete(set.open, key)
+	set.mu.Unlock()
+	if queue == nil {
+		return nil
+	}
+	return queue.Close()
+}
+
+func (set *streamSet) list() (streams []*Stream) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	for key := range set.open {
+		if s := key.Value(); s != nil {
+			streams = append(streams, s)
+		}
+	}
+	return streams
+}

@@ -1,0 +1,161 @@
+package core
+
+import (
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/problem"
+)
+
+// Run is the reusable state of one run of a primitive.
+type Run struct {
+	primitive *Primitive
+	problem   *problem.Problem // a clone, with the sizes of the last run
+	launch    driver.Launch
+	dynamic   bool
+	sized     bool // problem has valid sizes
+	err       error
+
+	// By slot. These are cleared after each run, so that it keeps no tensor alive.
+	tensors []*Tensor
+	memory  []driver.Memory
+	descs   []*layout.Desc
+}
+
+func (p *Primitive) newRun() (*Run, error) {
+	n := len(p.problem.Slots)
+	r := &Run{
+		primitive: p, problem: p.problem.Clone(), dynamic: p.problem.Dynamic(),
+		tensors: make([]*Tensor, n), memory: make([]driver.Memory, n), descs: make([]*layout.Desc, n),
+	}
+	var err error
+	if r.launch, err = p.kernel.NewLaunch(r.problem); err != nil {
+		return nil, Named(p.problem.Name, err)
+	}
+	return r, nil
+}
+
+// Bind passes a tensor, unless it is nil. For an Operand, arg is its ordinal.
+func (r *Run) Bind(kind problem.SlotKind, arg, member int, t *Tensor) {
+	if t == nil {
+		return
+	}
+	routes := &r.primitive.routes
+	if slot := routes.find(kind, arg, member); slot >= 0 {
+		r.tensors[slot] = t
+	} else if r.err == nil {
+		r.err = fault.Invalid("Args has %s, which the primitive's Config does not", routes.name(kind, arg, member))
+	}
+}
+
+// Submit checks the run and starts it on s. The caller must not use r again.
+func (r *Run) Submit(s *Stream, after []Event, wantEvent bool) (Event, error) {
+	defer r.release()
+	event, err := s.submit(request{run: r, wantEvent: wantEvent}, after)
+	if err != nil {
+		return Event{}, Named(r.problem.Name, err)
+	}
+	return event, nil
+}
+
+func (r *Run) release() {
+	for i := range r.tensors {
+		r.tensors[i], r.memory[i].Buffer = nil, driver.Buffer{}
+	}
+	r.err = nil
+	r.primitive.recycle(r)
+}
+
+// prepare checks the tensors and makes the run the command c.
+func (r *Run) prepare(e *Engine, c *driver.Command) error {
+	if r.primitive.engine != e {
+		return fault.Invalid("the primitive and the stream belong to different engines")
+	}
+	if r.err != nil {
+		return r.err
+	}
+	slots := r.problem.Slots
+	unchanged := r.sized || !r.dynamic
+	for i, t := range r.tensors {
+		if !t.locate(e, &r.memory[i]) {
+			return t.unusable(e, slots[i].Name)
+		}
+		unchanged = unchanged && fits(&slots[i], &t.desc)
+	}
+	if !unchanged {
+		if err := r.resize(); err != nil {
+			return err
+		}
+	}
+	for _, p := range r.primitive.pairs {
+		if distance, ok := intersect(&r.memory[p.output], &r.memory[p.other]); ok {
+			if err := r.checkOverlap(p, distance); err != nil {
+				return err
+			}
+		}
+	}
+	c.Launch, c.Memory = r.launch, r.memory
+	return nil
+}
+
+func isQuant(slot *problem.Slot) bool {
+	return slot.Kind == problem.Scales || slot.Kind == problem.ZeroPoints
+}
+
+// fits reports whether desc is right for a slot whose sizes are known.
+func fits(slot *problem.Slot, desc *layout.Desc) bool {
+	if isQuant(slot) {
+		return desc.Type() == slot.Desc.Type() && desc.Span() == slot.Desc.Span() && desc.IsDense()
+	}
+	return desc.Equal(&slot.Desc)
+}
+
+// resize gives a dynamic problem the sizes of the tensors, or says which tensor
+// does not fit.
+func (r *Run) resize() error {
+	declared := r.primitive.problem.Slots
+	for i, t := range r.tensors {
+		if slot := &declared[i]; !isQuant(slot) && !slot.Desc.Admits(&t.desc) {
+			return fault.Invalid("%s is %s, but the primitive was made for %s", slot.Name, t.desc.String(), slot.Desc.String())
+		}
+	}
+	if r.dynamic {
+		for i, t := range r.tensors {
+			r.descs[i] = &t.desc
+		}
+		r.sized = false
+		err := r.problem.Resize(r.descs)
+		clear(r.descs)
+		if err != nil {
+			return err
+		}
+		r.sized = true
+		r.launch.Resized()
+	}
+	for i, t := range r.tensors {
+		if slot := &r.problem.Slots[i]; isQuant(slot) && !fits(slot, &t.desc) {
+			return fault.Invalid("%s is %s, but must be a dense tensor of %d %v values",
+				slot.Name, t.desc.String(), slot.Desc.Elements(), slot.Desc.Type())
+		}
+	}
+	return nil
+}
+
+// checkOverlap judges two tensors whose ranges of memory intersect.
+func (r *Run) checkOverlap(p pair, distance int) error {
+	first, second := &r.tensors[p.output].desc, &r.tensors[p.other].desc
+	if p.inPlace && distance == 0 && first.Equal(second) {
+		return nil
+	}
+	if distance < 0 {
+		first, second, distance = second, first, -distance
+	}
+	if layout.Interleaved(first, second, distance) {
+		return nil
+	}
+	output, other := r.problem.Slots[p.output].Name, r.problem.Slots[p.other].Name
+	if p.inPlace {
+		return fault.Invalid("%s overlaps %s; to run in place they must have the same start, type and layout", output, other)
+	}
+	return fault.Invalid("%s overlaps %s, which it must not", output, other)
+}

@@ -1,0 +1,202 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+	"weak"
+
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+)
+
+// Stream is a queue of work on an engine.
+type Stream struct {
+	_         [0]func()
+	engine    *Engine
+	queue     driver.Queue
+	profiling bool
+
+	mu      sync.Mutex // held while a command is submitted
+	closed  bool
+	command driver.Command
+	memory  [2]driver.Memory // of a command that is no run
+	profile profile
+}
+
+// Event is the end of one command. The zero value has ended.
+type Event struct {
+	_      [0]func()
+	engine *Engine
+	event  driver.Event
+}
+
+// Wait blocks until the command has ended, and returns its error.
+func (e Event) Wait() error {
+	if e.event == nil {
+		return nil
+	}
+	return e.event.Wait()
+}
+
+// NewStream returns a stream over the queue that open makes for e's device.
+func (e *Engine) NewStream(o driver.QueueOptions, open func(driver.Device, driver.QueueOptions) (driver.Queue, error)) (*Stream, error) {
+	device, err := e.Device()
+	if err != nil {
+		return nil, fmt.Errorf("new stream: %w", err)
+	}
+	queue, err := open(device, o)
+	if err != nil {
+		return nil, fmt.Errorf("new stream: %w", err)
+	}
+	s := &Stream{engine: e, queue: queue, profiling: o.Profiling}
+	e.streams.add(s)
+	if e.closed.Load() {
+		// Engine.Close may have listed the streams before s was among them.
+		return nil, errors.Join(fmt.Errorf("new stream: %w", errEngineClosed), s.Close())
+	}
+	return s, nil
+}
+
+// Engine returns the engine of s, or nil.
+func (s *Stream) Engine() *Engine {
+	if s == nil {
+		return nil
+	}
+	return s.engine
+}
+
+// Queue returns the back end's side of s, or nil.
+func (s *Stream) Queue() driver.Queue {
+	if s == nil {
+		return nil
+	}
+	return s.queue
+}
+
+var (
+	errNoStream     = fault.Invalid("the stream is nil; make one with Engine.NewStream")
+	errStreamClosed = fault.New(fault.ErrClosed, "the stream is closed")
+)
+
+// lock locks s if it is open.
+func (s *Stream) lock() error {
+	if s.Engine() == nil {
+		return errNoStream
+	}
+	s.mu.Lock()
+	if !s.closed {
+		return nil
+	}
+	s.mu.Unlock()
+	if s.engine.closed.Load() {
+		return errEngineClosed
+	}
+	return errStreamClosed
+}
+
+// request is the work that a caller asks of a stream: a run, or else a transfer.
+type request struct {
+	run       *Run
+	transfer  *transfer
+	wantEvent bool
+}
+
+// submit is the one path by which work reaches any engine.
+func (s *Stream) submit(r request, after []Event) (Event, error) {
+	if err := s.lock(); err != nil {
+		return Event{}, err
+	}
+	defer s.finish()
+
+	var err error
+	if r.run != nil {
+		err = r.run.prepare(s.engine, &s.command)
+	} else {
+		err = r.transfer.prepare(s)
+	}
+	if err == nil && len(after) > 0 {
+		err = s.depend(after)
+	}
+	if err != nil {
+		return Event{}, err
+	}
+	s.command.WantEvent = r.wantEvent
+	s.command.Timed = s.profiling && r.run != nil
+
+	var event driver.Event
+	if s.engine.log != nil && r.run != nil {
+		event, err = s.submitAndLog(r.run)
+	} else {
+		event, err = s.queue.Submit(&s.command)
+	}
+	if event == nil || err != nil {
+		return Event{}, err
+	}
+	if s.command.Timed {
+		s.profile.add(r.run.primitive, event)
+	}
+	return Event{engine: s.engine, event: event}, nil
+}
+
+// depend takes the dependencies of the command. A device knows only its own
+// events, so the host waits for those of other engines.
+func (s *Stream) depend(after []Event) error {
+	for _, e := range after {
+		if e.engine == s.engine {
+			s.command.After = append(s.command.After, e.event)
+		} else if err := e.Wait(); err != nil {
+			return driver.DependencyFailed(err)
+		}
+	}
+	return nil
+}
+
+// finish ends every submit, also one that fails or panics, so that nothing of it
+// reaches the next.
+func (s *Stream) finish() {
+	c := &s.command
+	if len(c.After) > 0 {
+		clear(c.After)
+		c.After = c.After[:0]
+	}
+	if c.Op != driver.Run {
+		c.Op, c.Host, s.memory = driver.Run, nil, [2]driver.Memory{}
+	}
+	c.Launch, c.Memory, c.Timed = nil, nil, false
+	s.mu.Unlock()
+}
+
+func (s *Stream) submitAndLog(r *Run) (driver.Event, error) {
+	start := time.Now()
+	event, err := s.queue.Submit(&s.command)
+	outcome := "returned after " + time.Since(start).String()
+	if err != nil {
+		outcome = "failed: " + err.Error()
+	}
+	s.engine.log.Printf("run %s: %s: %s", describe(r.problem), r.primitive.impl, outcome)
+	return event, err
+}
+
+// Wait blocks until the work submitted so far has ended.
+func (s *Stream) Wait() error {
+	if err := s.lock(); err != nil {
+		return fmt.Errorf("wait: %w", err)
+	}
+	// Waiting under the lock would block a pool's worker that submits to s, and
+	// with it the pool that s waits for.
+	s.mu.Unlock()
+	return s.queue.Wait()
+}
+
+// Close waits for the work submitted so far, and closes s.
+func (s *Stream) Close() (err error) {
+	if s.lock() != nil {
+		return nil
+	}
+	s.closed, s.profile = true, profile{}
+	s.mu.Unlock()
+	defer func() { err = errors.Join(err, s.engine.streams.release(weak.Make(s))) }()
+	return s.queue.Wait()
+}

@@ -1,0 +1,170 @@
+package core
+
+import (
+	"fmt"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/layout"
+)
+
+// Tensor is a descriptor over storage that it owns, or of which it is a view.
+type Tensor struct {
+	_             [0]func()
+	storage       *storage
+	offset, bytes int
+	view          bool
+	closed        atomic.Bool
+	desc          layout.Desc
+}
+
+type storage struct {
+	engine *Engine
+	buffer atomic.Pointer[driver.Buffer] // nil once the owner is closed
+	span   int                           // of the owner, in elements
+}
+
+// Alloc returns a tensor of zeros.
+func Alloc(e *Engine, desc *layout.Desc) (*Tensor, error) {
+	return newTensor("allocating", e, desc, func(device driver.Device, bytes int) (driver.Buffer, error) {
+		return device.Alloc(bytes)
+	})
+}
+
+// Wrap returns a tensor over the start of data.
+func Wrap(e *Engine, data []byte, desc *layout.Desc) (*Tensor, error) {
+	return newTensor("wrapping", e, desc, func(device driver.Device, bytes int) (driver.Buffer, error) {
+		host := unsafe.Pointer(unsafe.SliceData(data))
+		if len(data) < bytes {
+			return driver.Buffer{}, fault.Invalid("it needs %d bytes, but the data has %d", bytes, len(data))
+		}
+		if size := desc.Type().Bytes(1); !unalignedAccess && uintptr(host)%uintptr(size) != 0 {
+			return driver.Buffer{}, fault.Invalid("on %s the data must start at a multiple of %d bytes", runtime.GOARCH, size)
+		}
+		return device.Wrap(host, bytes)
+	})
+}
+
+// unalignedAccess says whether the CPU can load an element from any address.
+const unalignedAccess = runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64" ||
+	runtime.GOARCH == "386" || runtime.GOARCH == "wasm"
+
+func newTensor(verb string, e *Engine, desc *layout.Desc, get func(driver.Device, int) (driver.Buffer, error)) (*Tensor, error) {
+	device, err := e.Device()
+	switch {
+	case err != nil:
+	case desc.Err() != nil:
+		err = desc.Err()
+	case desc.IsZero():
+		err = fault.Invalid("the descriptor is the zero value")
+	case desc.IsAny():
+		err = fault.Invalid("%s has no layout yet; ask the primitive for the descriptor that it chose", desc.String())
+	case desc.IsDynamic():
+		err = fault.Invalid("%s is dynamic, but a tensor needs all its sizes", desc.String())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s a tensor: %w", verb, err)
+	}
+	var buffer driver.Buffer
+	if desc.Bytes() > 0 {
+		if buffer, err = get(device, desc.Bytes()); err != nil {
+			return nil, fmt.Errorf("%s %s: %w", verb, desc.String(), err)
+		}
+	}
+	s := &storage{engine: e, span: desc.Span()}
+	s.buffer.Store(&buffer)
+	return &Tensor{storage: s, bytes: desc.Bytes(), desc: *desc}, nil
+}
+
+// Desc returns the descriptor, which must not be changed.
+func (t *Tensor) Desc() *layout.Desc {
+	if t == nil {
+		return new(layout.Desc)
+	}
+	return &t.desc
+}
+
+// Engine returns the engine of t, or nil.
+func (t *Tensor) Engine() *Engine {
+	if t == nil || t.storage == nil {
+		return nil
+	}
+	return t.storage.engine
+}
+
+// Host returns the bytes that t spans, if they are in host memory.
+func (t *Tensor) Host() ([]byte, error) {
+	var m driver.Memory
+	if err := t.check(&m); err != nil {
+		return nil, err
+	}
+	if m.Handle != nil {
+		return nil, fault.New(fault.ErrUnimplemented, "the tensor is in the memory of %s; use Read and Write", t.Engine().Name())
+	}
+	return unsafe.Slice((*byte)(m.Pointer()), m.Bytes), nil
+}
+
+// Close closes t and, unless it is a view, its storage.
+func (t *Tensor) Close() error {
+	if t.Engine() == nil || t.closed.Swap(true) || t.view {
+		return nil
+	}
+	if buffer := t.storage.buffer.Swap(nil); buffer != nil && buffer.Handle != nil {
+		return buffer.Handle.Free()
+	}
+	return nil
+}
+
+// locate sets m to the memory of t, if t is open and belongs to e. If not,
+// unusable says why.
+func (t *Tensor) locate(e *Engine, m *driver.Memory) bool {
+	if t == nil || t.storage == nil || t.storage.engine != e || t.closed.Load() {
+		return false
+	}
+	buffer := t.storage.buffer.Load()
+	if buffer == nil {
+		return false
+	}
+	m.Buffer, m.Offset, m.Bytes = *buffer, t.offset, t.bytes
+	return true
+}
+
+func (t *Tensor) unusable(e *Engine, name string) error {
+	switch {
+	case t.Engine() == nil:
+		return fault.Invalid("%s is missing", name)
+	case t.Engine() != e:
+		return fault.Invalid("%s belongs to another engine than the stream", name)
+	case t.closed.Load():
+		return fault.New(fault.ErrClosed, "%s is closed", name)
+	}
+	return fault.New(fault.ErrClosed, "%s is a view of a tensor that is closed", name)
+}
+
+// check is locate for uses that involve no stream.
+func (t *Tensor) check(m *driver.Memory) error {
+	if !t.locate(t.Engine(), m) {
+		return t.unusable(t.Engine(), "the tensor")
+	}
+	_, err := t.Engine().Device()
+	return err
+}
+
+// sharesBytes reports whether t is a view whose bytes may also hold other
+// elements of its owner: in its gaps, or in the last half of a byte.
+func (t *Tensor) sharesBytes() bool {
+	span := t.desc.Span()
+	endsMidByte := t.desc.Type().Bits() == 4 && span%2 != 0 && 2*t.offset+span != t.storage.span
+	return t.view && (t.desc.HasGaps() || endsMidByte)
+}
+
+// intersect reports whether two ranges of memory have a byte in common, and if
+// so by how many bytes b starts after a.
+func intersect(a, b *driver.Memory) (distance int, ok bool) {
+	from, to := uintptr(a.Host)+uintptr(a.Offset), uintptr(b.Host)+uintptr(b.Offset)
+	ok = to-from < uintptr(a.Bytes) && b.Bytes > 0 || from-to < uintptr(b.Bytes) && a.Bytes > 0
+	return int(to - from), ok && a.Handle == b.Handle
+}

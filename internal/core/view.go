@@ -1,0 +1,61 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/layout"
+)
+
+// Slice aims view, which is a view or the zero Tensor, at indices [start, end) of
+// one dimension of t. After an error view is unchanged.
+func (t *Tensor) Slice(view *Tensor, axis, start, end int) error {
+	var offset int
+	err := t.check(new(driver.Memory))
+	switch {
+	case err != nil:
+	case view == nil:
+		err = fault.Invalid("the view is nil")
+	case view.storage != nil && !view.view:
+		err = fault.Invalid("the tensor to re-aim owns its memory, but must be a view")
+	case view.closed.Load():
+		err = fault.New(fault.ErrClosed, "the view is closed")
+	default:
+		offset, err = t.desc.Slice(&view.desc, axis, start, end)
+	}
+	if err != nil {
+		return fmt.Errorf("slice: %w", err)
+	}
+	view.aim(t, offset)
+	return nil
+}
+
+// Permute returns a view with dimension order[i] of t as dimension i.
+func (t *Tensor) Permute(order []int) (*Tensor, error) {
+	return t.rearrange("permute", func() layout.Desc { return t.desc.Permute(order) })
+}
+
+// Reshape returns a view of the same elements with other dimensions.
+func (t *Tensor) Reshape(dims []int) (*Tensor, error) {
+	return t.rearrange("reshape", func() layout.Desc { return t.desc.Reshape(dims) })
+}
+
+func (t *Tensor) rearrange(verb string, desc func() layout.Desc) (*Tensor, error) {
+	if err := t.check(new(driver.Memory)); err != nil {
+		return nil, fmt.Errorf("%s: %w", verb, err)
+	}
+	view := &Tensor{desc: desc()}
+	if err := view.desc.Err(); err != nil {
+		return nil, fmt.Errorf("%s: %w", verb, err)
+	}
+	view.aim(t, 0)
+	return view, nil
+}
+
+// aim makes t, whose descriptor is set, a view that starts offset elements into
+// parent.
+func (t *Tensor) aim(parent *Tensor, offset int) {
+	t.storage, t.view = parent.storage, true
+	t.offset, t.bytes = parent.offset+t.desc.Type().Bytes(offset), t.desc.Bytes()
+}

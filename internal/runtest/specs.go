@@ -1,0 +1,89 @@
+// Package runtest has small primitives and checks for tests of the runtime, which
+// must not depend on generated code.
+package runtest
+
+import (
+	"testing"
+
+	"github.com/dnngen/dnngen/internal/decl"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/runtime/dnn"
+	"github.com/dnngen/dnngen/runtime/kernel"
+)
+
+// Axpy declares dst = alpha*x + y, where y is optional and x may be dst.
+func Axpy() *decl.Spec {
+	types := []string{"f32", "f16", "s8", "s32"}
+	return &decl.Spec{
+		Version: 1, Name: "axpy",
+		Compute: "dst[a] = alpha*x[a] + y[a]",
+		PostOps: []string{"eltwise", "sum", "binary", "prelu"},
+		Args: []decl.Arg{
+			{Name: "x", Shape: "A...", Types: types, Scales: &decl.Quant{Any: true}, ZeroPoints: &decl.Quant{Any: true}},
+			{Name: "y", Shape: "A...", Types: types, Default: "0"},
+			{Name: "dst", Role: "out", Shape: "A...", Types: types, InPlace: []string{"x"}},
+		},
+		Attrs: []decl.Attr{{Name: "alpha", Type: "float", Default: "1"}},
+	}
+}
+
+// AxpyConfig returns the configuration of an [Axpy] with no y.
+func AxpyConfig(desc dnn.Desc, alpha float32) kernel.Config {
+	return kernel.Config{
+		Args:  [][]kernel.ArgConfig{{{Desc: desc}}, nil, {{Desc: desc}}},
+		Attrs: []kernel.Attr{kernel.Float(alpha)},
+	}
+}
+
+// Gather declares dst[i, d] = table[ids[i], d], which can fail while it runs.
+func Gather() *decl.Spec {
+	return &decl.Spec{
+		Version: 1, Name: "pick",
+		Compute: "dst[i, d] = table[ids[i], d]",
+		Args: []decl.Arg{
+			{Name: "table", Shape: "V, D"},
+			{Name: "ids", Shape: "I", Types: []string{"s32"}},
+			{Name: "dst", Role: "out", Shape: "I, D"},
+		},
+	}
+}
+
+// Args returns one tensor for each declared argument.
+func Args(tensors ...dnn.AnyTensor) kernel.Args {
+	args := kernel.Args{Tensors: make([]kernel.Tensors, len(tensors))}
+	for i, t := range tensors {
+		args.Tensors[i].Data = t
+	}
+	return args
+}
+
+// Define returns the primitive that spec declares, with interpreted routines. Each
+// first calls hook, unless that is nil.
+func Define(t testing.TB, spec *decl.Spec, hook func(*kernel.Call)) *kernel.Definition {
+	t.Helper()
+	checked, mistakes := formula.Check(spec)
+	if len(mistakes) > 0 {
+		t.Fatal(mistakes)
+	}
+	routines, mistakes := lower.Routines(checked)
+	if len(mistakes) > 0 {
+		t.Fatal(mistakes)
+	}
+	var code []kernel.Routine
+	for _, r := range routines {
+		code = append(code, kernel.Routine{Key: r.Key(), Portable: func(c *kernel.Call) {
+			if hook != nil {
+				hook(c)
+			}
+			r.Interpret(c)
+		}})
+	}
+	return kernel.Define(1, Must(spec.Encode()), func() []kernel.Routine { return code })
+}
+
+// Function returns a scalar function.
+func Function(compute string, inputs []string, params ...string) *kernel.Function {
+	spec := decl.Spec{Version: 1, Name: "f", Functions: []decl.Function{{Name: "f", Inputs: inputs, Params: params, Compute: compute}}}
+	return kernel.DefineFunction(1, Must(spec.Encode()), nil)
+}

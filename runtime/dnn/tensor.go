@@ -1,0 +1,134 @@
+package dnn
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/dnngen/dnngen/internal/core"
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/layout"
+)
+
+// Tensor is a [Desc] over an engine's memory, whose elements are held in the Go
+// type T. A nil *Tensor is an absent argument.
+type Tensor[T Element] core.Tensor
+
+// AnyTensor is a *[Tensor] of any element type. No other type implements it.
+type AnyTensor interface {
+	// Desc returns the descriptor.
+	Desc() Desc
+	// Engine returns the engine to which the tensor belongs.
+	Engine() *Engine
+	// Close is [Tensor.Close].
+	Close() error
+
+	inner() *core.Tensor
+	elementType() dtype.Type
+}
+
+// New allocates a dense tensor of zeros.
+func New[T Element](e *Engine, dims ...int) (*Tensor[T], error) {
+	desc := layout.Dense(typeOf[T](), dims)
+	t, err := core.Alloc((*core.Engine)(e), &desc)
+	return (*Tensor[T])(t), err
+}
+
+// Alloc allocates a tensor of zeros, which is a *[Tensor] of desc's element type.
+// Its memory is aligned to 64 bytes.
+func Alloc(e *Engine, desc Desc) (AnyTensor, error) {
+	t, err := core.Alloc((*core.Engine)(e), desc.inner())
+	return wrap(t), err
+}
+
+// Wrap returns a dense tensor over data, which must hold exactly its elements.
+// It never copies: on an engine that cannot alias Go memory it returns
+// [ErrUnimplemented]. Code for any engine uses [New], [Write] and [Read].
+func Wrap[T Element](e *Engine, data []T, dims ...int) (*Tensor[T], error) {
+	desc := layout.Dense(typeOf[T](), dims)
+	if desc.Err() == nil && !desc.IsDynamic() {
+		if err := checkLength(&desc, data); err != nil {
+			return nil, fmt.Errorf("wrapping a tensor: %w", err)
+		}
+	}
+	return WrapDesc(e, data, Desc(desc))
+}
+
+// WrapDesc is [Wrap] for any layout. Data may be longer than the tensor.
+func WrapDesc[T Element](e *Engine, data []T, desc Desc) (*Tensor[T], error) {
+	if t := desc.inner().Type(); t != 0 && t != typeOf[T]() {
+		return nil, fault.Invalid("wrapping %s: the data is of %v", desc.String(), typeOf[T]())
+	}
+	t, err := core.Wrap((*core.Engine)(e), bytesOf(data), desc.inner())
+	return (*Tensor[T])(t), err
+}
+
+// WrapBytes is [WrapDesc] for an element type that is known only at run time.
+func WrapBytes(e *Engine, data []byte, desc Desc) (AnyTensor, error) {
+	t, err := core.Wrap((*core.Engine)(e), data, desc.inner())
+	return wrap(t), err
+}
+
+// Desc returns the descriptor.
+func (t *Tensor[T]) Desc() Desc { return Desc(*t.inner().Desc()) }
+
+// Engine returns the engine to which t belongs.
+func (t *Tensor[T]) Engine() *Engine { return (*Engine)(t.inner().Engine()) }
+
+// Data returns the tensor's memory, with padding and gaps, without copying or
+// waiting for any stream. On an engine with memory of its own it returns
+// [ErrUnimplemented]; [Read] works on all.
+func (t *Tensor[T]) Data() ([]T, error) {
+	bytes, err := t.inner().Host()
+	if err != nil {
+		return nil, fmt.Errorf("data: %w", err)
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(bytes))), len(bytes)/typeOf[T]().Bytes(1)), nil
+}
+
+// Close frees the tensor's memory once queued work has ended. The tensor and its
+// views then give [ErrClosed]. Closing a view closes only that view, and closing
+// again does nothing. On the CPU the garbage collector makes Close optional.
+func (t *Tensor[T]) Close() error { return t.inner().Close() }
+
+func (t *Tensor[T]) inner() *core.Tensor { return (*core.Tensor)(t) }
+
+func (t *Tensor[T]) elementType() dtype.Type { return typeOf[T]() }
+
+func init() {
+	core.TensorBridge = core.Bridge[AnyTensor]{Unwrap: unwrap, Wrap: wrap, ElementType: AnyTensor.elementType}
+}
+
+func unwrap(t AnyTensor) *core.Tensor {
+	if t == nil {
+		return nil
+	}
+	return t.inner()
+}
+
+// wrap returns t as a *Tensor of its element type, or nil.
+func wrap(t *core.Tensor) AnyTensor {
+	switch t.Desc().Type() {
+	case dtype.F32:
+		return (*Tensor[float32])(t)
+	case dtype.F16:
+		return (*Tensor[Float16])(t)
+	case dtype.BF16:
+		return (*Tensor[BFloat16])(t)
+	case dtype.F8E5M2:
+		return (*Tensor[Float8E5M2])(t)
+	case dtype.F8E4M3:
+		return (*Tensor[Float8E4M3])(t)
+	case dtype.S32:
+		return (*Tensor[int32])(t)
+	case dtype.S8:
+		return (*Tensor[int8])(t)
+	case dtype.U8:
+		return (*Tensor[uint8])(t)
+	case dtype.S4:
+		return (*Tensor[Int4x2])(t)
+	case dtype.U4:
+		return (*Tensor[Uint4x2])(t)
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+// Package kernel is the door through which generated packages reach the runtime.
+// Programs call the generated packages, and have no need to import this one.
+//
+// Generated code is committed and outlives the release that wrote it. So it hands
+// over its declaration as versioned text, and its routines with an ABI number.
+package kernel
+
+import (
+	"sync"
+
+	"github.com/dnngen/dnngen/internal/core"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/problem"
+	"github.com/dnngen/dnngen/internal/vector"
+	"github.com/dnngen/dnngen/runtime/dnn"
+)
+
+// ABI1 exists while the runtime can call routines of ABI 1. Generated code refers
+// to the constant of its ABI, and so fails to compile with a runtime that is too old.
+const ABI1 = true
+
+type (
+	// Call holds the arguments of a routine: a block of rows and columns.
+	Call = vector.Call
+	// Operand locates a block of float32 values, by strides that count bytes.
+	Operand = vector.Operand
+	// Routine is one vector loop, compiled for each instruction set, and the key
+	// that spells out what it computes.
+	Routine = vector.Code
+)
+
+// Accumulate, in a Call's flags, makes a reduction start from what Out holds.
+const Accumulate = vector.Accumulate
+
+// Definition is a primitive as its spec declares it.
+type Definition struct {
+	_      [0]func()
+	source source[problem.Definition]
+}
+
+// Define returns the primitive that text declares. It reads text, and calls
+// routines, when the primitive is first used. A routine that the formula needs and
+// the list lacks is interpreted.
+func Define(abi int, text string, routines func() []Routine) *Definition {
+	return &Definition{source: source[problem.Definition]{abi: abi, text: text, routines: routines}}
+}
+
+func (d *Definition) load() (*problem.Definition, error) {
+	if d == nil {
+		return nil, fault.Invalid("the definition is nil")
+	}
+	return d.source.load(problem.Define)
+}
+
+// Function is a scalar function as its spec declares it.
+type Function struct {
+	_      [0]func()
+	source source[problem.Function]
+}
+
+// DefineFunction is [Define] for a scalar function.
+func DefineFunction(abi int, text string, routines func() []Routine) *Function {
+	return &Function{source: source[problem.Function]{abi: abi, text: text, routines: routines}}
+}
+
+func (f *Function) load() (*problem.Function, error) {
+	if f == nil {
+		return nil, fault.Invalid("the function is nil")
+	}
+	return f.source.load(problem.DefineFunction)
+}
+
+// Eltwise returns f, which has one input, as a post-op.
+func (f *Function) Eltwise(params ...float32) dnn.Eltwise {
+	return dnn.Eltwise(core.NewFunction(f.load, params))
+}
+
+// Binary returns f, which has two inputs, as a post-op.
+func (f *Function) Binary(params ...float32) dnn.Binary {
+	return dnn.Binary(core.NewFunction(f.load, params))
+}
+
+// source is generated text and code, which is read once.
+type source[T any] struct {
+	abi      int
+	text     string
+	routines func() []Routine
+
+	once  sync.Once
+	value *T
+	err   error
+}
+
+func (s *source[T]) load(define func(string, []Routine) (*T, error)) (*T, error) {
+	s.once.Do(func() {
+		if s.abi != vector.ABI {
+			s.err = fault.New(fault.ErrUnimplemented,
+				"generated code has ABI %d, but this dnngen has ABI %d; generate it again", s.abi, vector.ABI)
+			return
+		}
+		s.err = fault.Invalid("listing the routines of generated code panicked")
+		var code []Routine
+		if s.routines != nil {
+			code = s.routines()
+		}
+		s.value, s.err = define(s.text, code)
+	})
+	return s.value, s.err
+}

@@ -1,0 +1,138 @@
+package kernel
+
+import (
+	"unsafe"
+
+	"github.com/dnngen/dnngen/internal/core"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/problem"
+	"github.com/dnngen/dnngen/runtime/dnn"
+)
+
+var bridge = core.TensorBridge.(core.Bridge[dnn.AnyTensor])
+
+// Primitive is a definition with its configuration, ready to run on one engine.
+// It is immutable, and safe for concurrent use.
+type Primitive core.Primitive
+
+// New checks cfg and returns the primitive.
+func (d *Definition) New(e *dnn.Engine, cfg Config) (*Primitive, error) {
+	def, err := d.load()
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := cfg.resolve(def.Spec, true)
+	if err != nil {
+		return nil, err
+	}
+	p, err := core.NewPrimitive((*core.Engine)(e), def, resolved)
+	return (*Primitive)(p), err
+}
+
+// OutputDims returns, by declared argument, the dimensions of the outputs for
+// which cfg has no descriptor.
+func (d *Definition) OutputDims(cfg Config) ([][]int, error) {
+	def, err := d.load()
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := cfg.resolve(def.Spec, false)
+	if err != nil {
+		return nil, err
+	}
+	return problem.OutputDims(def, resolved)
+}
+
+// Args holds the tensors of one run. A nil tensor is absent.
+type Args struct {
+	_ [0]func()
+	// Tensors has an entry for each declared argument. That of a list is empty.
+	Tensors []Tensors
+	// Lists is nil, or has an entry for each declared argument.
+	Lists   []Lists
+	PostOps dnn.PostOpArgs
+}
+
+// Tensors holds an argument of one tensor.
+type Tensors struct {
+	_                        [0]func()
+	Data, Scales, ZeroPoints dnn.AnyTensor
+}
+
+// Lists holds an argument that is a list.
+type Lists struct {
+	_                        [0]func()
+	Data, Scales, ZeroPoints []dnn.AnyTensor
+}
+
+// Run checks args and starts the primitive on s.
+func (p *Primitive) Run(s *dnn.Stream, args Args) error {
+	run, err := p.bind(&args)
+	if err == nil {
+		_, err = run.Submit((*core.Stream)(s), nil, false)
+	}
+	return err
+}
+
+// Submit is [Primitive.Run], but starts after the events, and returns its own.
+func (p *Primitive) Submit(s *dnn.Stream, args Args, after ...dnn.Event) (dnn.Event, error) {
+	run, err := p.bind(&args)
+	if err != nil {
+		return dnn.Event{}, err
+	}
+	events := unsafe.Slice((*core.Event)(unsafe.SliceData(after)), len(after))
+	event, err := run.Submit((*core.Stream)(s), events, true)
+	return dnn.Event(event), err
+}
+
+func (p *Primitive) bind(args *Args) (*core.Run, error) {
+	if p.Impl() == "" {
+		return nil, fault.Invalid("the primitive is nil; make one with New")
+	}
+	run, err := (*core.Primitive)(p).Begin()
+	if err != nil {
+		return nil, err
+	}
+	for i := range args.Tensors {
+		t := &args.Tensors[i]
+		if t.Data != nil {
+			run.Bind(problem.Data, i, 0, bridge.Unwrap(t.Data))
+		}
+		if t.Scales != nil {
+			run.Bind(problem.Scales, i, 0, bridge.Unwrap(t.Scales))
+		}
+		if t.ZeroPoints != nil {
+			run.Bind(problem.ZeroPoints, i, 0, bridge.Unwrap(t.ZeroPoints))
+		}
+	}
+	for i := range args.Lists {
+		bindList(run, problem.Data, i, args.Lists[i].Data)
+		bindList(run, problem.Scales, i, args.Lists[i].Scales)
+		bindList(run, problem.ZeroPoints, i, args.Lists[i].ZeroPoints)
+	}
+	run.BindOperands((*core.Operands)(&args.PostOps))
+	return run, nil
+}
+
+func bindList(run *core.Run, kind problem.SlotKind, arg int, list []dnn.AnyTensor) {
+	for member, t := range list {
+		run.Bind(kind, arg, member, bridge.Unwrap(t))
+	}
+}
+
+// Desc returns the descriptor of a declared argument, or of a member of a list,
+// with the layout that the engine chose. It is zero if there is no such tensor.
+func (p *Primitive) Desc(arg, member int) dnn.Desc {
+	if p == nil {
+		return dnn.Desc{}
+	}
+	return dnn.Desc((*core.Primitive)(p).Desc(arg, member))
+}
+
+// Impl returns the name of the implementation, such as "row avx512".
+func (p *Primitive) Impl() string {
+	if p == nil {
+		return ""
+	}
+	return (*core.Primitive)(p).Impl()
+}
