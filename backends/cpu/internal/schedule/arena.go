@@ -1,0 +1,25 @@
+package schedule
+
+// arena hands out zeroed slices, and takes them all back at once. Planning again
+// for a new dynamic size then allocates nothing.
+type arena[T any] struct {
+	chunk []T
+}
+
+func (a *arena[T]) make(n int) []T {
+	used := len(a.chunk)
+	if used+n > cap(a.chunk) {
+		a.chunk, used = make([]T, 0, 3*cap(a.chunk)+2*n), 0
+	}
+	a.chunk = a.chunk[:used+n]
+	s := a.chunk[used : used+n : used+n]
+	clear(s)
+	return s
+}
+
+// room returns an empty slice that can grow to n elements.
+func (a *arena[T]) room(n int) []T { return a.make(n)[:0] }
+
+func (a *arena[T]) new() *T { return &a.make(1)[0] }
+
+func (a *arena[T]) reset() { a.chunk = a.chunk[:0] }

@@ -1,0 +1,203 @@
+package schedule
+
+import (
+	"math"
+
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+const (
+	// bufferFloats is the size of each buffer through which a tile's operands pass.
+	bufferFloats = 2048
+	// tileFloats bounds a tile that needs no buffer, so that no call runs for long.
+	tileFloats = 1 << 15
+	// A box aims at onePassPoints points of its largest stage; if several stages
+	// go over the same data, at severalPassPoints, so that this stays in L1.
+	onePassPoints     = 1 << 14
+	severalPassPoints = 1 << 12
+	// taskCycles is the least work that is worth a task of its own.
+	taskCycles = 1 << 14
+)
+
+// lead returns the stage with the most work, which decides the shape of a box.
+func (b *builder) lead() *stage {
+	var lead *stage
+	most := -1.0
+	for i := range b.stages {
+		s := &b.stages[i]
+		work := volume(b.size, s.loops()) * s.cycles()
+		if lead == nil || s.contraction != nil && lead.contraction == nil ||
+			(s.contraction == nil) == (lead.contraction == nil) && work > most {
+			lead, most = s, work
+		}
+	}
+	return lead
+}
+
+func (b *builder) chooseBox() {
+	copy(b.box, b.size)
+	for loop := range b.outer.All() {
+		b.box[loop] = 1
+	}
+	lead := b.lead()
+	order := b.loopOrder(lead, b.outer)
+	if lead.contraction != nil {
+		b.shapeContractionBox(lead)
+	} else {
+		b.growBox(lead, order)
+	}
+	b.cuts, b.boxes = b.scratch.strides.room(len(order)), 1
+	for _, loop := range order {
+		if b.box[loop] < b.size[loop] {
+			b.cuts = append(b.cuts, stride{loop, ceilDiv(b.size[loop], b.box[loop])})
+			b.boxes *= ceilDiv(b.size[loop], b.box[loop])
+		}
+	}
+}
+
+// loopOrder lists some loops with the axes of s first, and the rest by how far
+// they step in memory.
+func (b *builder) loopOrder(s *stage, loops formula.Set) []int {
+	order := b.scratch.ints.room(loops.Len())
+	for _, loop := range s.order() {
+		if loops.Has(loop) {
+			order, loops = append(order, loop), loops&^formula.Only(loop)
+		}
+	}
+	for loops != 0 {
+		next, nearest := 0, math.MaxInt
+		for loop := range loops.All() {
+			farthest := 0
+			for _, a := range b.scratch.accesses {
+				if step, _ := b.step(a, loop); a.home == inSlot {
+					farthest = max(farthest, step)
+				}
+			}
+			if farthest <= nearest {
+				next, nearest = loop, farthest
+			}
+		}
+		order, loops = append(order, next), loops&^formula.Only(next)
+	}
+	return order
+}
+
+// growBox extends the box along each loop in turn, until it is large enough.
+func (b *builder) growBox(lead *stage, order []int) {
+	target, large := float64(onePassPoints), 0
+	points := volume(b.size, lead.loops())
+	for i := range b.stages {
+		if s := &b.stages[i]; 4*volume(b.size, s.loops()) >= points {
+			large++
+		}
+	}
+	if large > 1 {
+		target = severalPassPoints
+	}
+	// The terms of a window revisit the same few rows, so only its results count.
+	loops := lead.loops()
+	if len(lead.guards) > 0 {
+		loops, target = lead.kept, severalPassPoints
+	}
+	transposes := b.transposes(lead)
+	for _, loop := range order {
+		limit, align := int(min(target/max(volume(b.box, loops), 1), target)), 1
+		switch {
+		case loop == lead.axes[col] && transposes:
+			limit, align = max(4*lineFloats, limit/b.size[lead.axes[row]]), lineFloats
+		case loop == lead.axes[col]:
+			limit, align = max(4*lineFloats, limit), lineFloats
+		case loop == lead.axes[row] && transposes:
+			limit, align = max(lineFloats, limit), lineFloats
+		}
+		b.box[loop] = evenly(b.size[loop], max(limit, 1), align)
+	}
+}
+
+// boxCycles estimates the work of one box.
+func (b *builder) boxCycles() float64 {
+	cycles := 0.0
+	for i := range b.stages {
+		s := &b.stages[i]
+		cycles += callCycles + volume(b.box, s.loops())*s.cycles()
+	}
+	return cycles
+}
+
+func (b *builder) chooseTasks() {
+	b.grain = int(min(math.Ceil(taskCycles/b.boxCycles()), float64(b.boxes)))
+	for i := range b.stages {
+		if b.sharesBytes(b.stages[i].out) {
+			b.grain = b.boxes
+		}
+	}
+	b.tasks = max(b.boxes/b.grain, 1)
+	b.grain = ceilDiv(b.boxes, b.tasks)
+	b.tasks = ceilDiv(b.boxes, b.grain)
+}
+
+// sharesBytes reports whether two boxes could write the halves of one byte.
+func (b *builder) sharesBytes(out *access) bool {
+	if out.typ != dtype.S4 && out.typ != dtype.U4 {
+		return false
+	}
+	odd := len(out.curves) > 0 || out.origin%2 != 0
+	for loop := range out.linear.All() {
+		if step := out.stride[loop]; step%2 != 0 && (step != 1 || b.box[loop]%2 != 0 && b.box[loop] < b.size[loop]) {
+			odd = true
+		}
+	}
+	return odd
+}
+
+// buffered reports whether a stage's tiles may have to pass through buffers.
+func (b *builder) buffered(s *stage) bool {
+	if s.bits {
+		return false
+	}
+	found := len(s.passes) > 1 || len(s.passes) == 1 && !s.copies
+	s.eachAccess(func(a *access) {
+		step := a.stride[s.axes[col]]
+		found = found || !a.plain() || step != 1 && (step != 0 || s.copies) && b.box[s.axes[col]] > 1
+	})
+	return found
+}
+
+// chooseTile sets the extents of a stage's tiles, and the order of its sweep.
+func (b *builder) chooseTile(s *stage) {
+	if s.contraction != nil {
+		b.chooseContractionTile(s)
+	} else {
+		room := tileFloats
+		if b.buffered(s) {
+			room = bufferFloats
+		}
+		cols := room
+		if room == bufferFloats && b.transposes(s) {
+			cols = max(4*lineFloats, room/b.box[s.axes[row]])
+		}
+		s.limit[col] = evenly(b.box[s.axes[col]], cols, lineFloats)
+		room /= s.limit[col]
+		s.limit[depth] = evenly(b.box[s.axes[depth]], room, 1)
+		s.limit[row] = evenly(b.box[s.axes[row]], room/s.limit[depth], 1)
+	}
+	s.sweep = b.scratch.strides.room(s.loops().Len())
+	// Reduced loops move fastest, so that partial results stay in L1.
+	for _, loops := range [...]formula.Set{s.reduced, s.kept} {
+		if s.contraction != nil {
+			loops &= s.kept
+		}
+		for _, loop := range b.loopOrder(s, loops) {
+			step := 1
+			for axis, along := range s.axes {
+				if along == loop {
+					step = s.limit[axis]
+				}
+			}
+			if b.box[loop] > step {
+				s.sweep = append(s.sweep, stride{loop, step})
+			}
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package schedule
+
+import (
+	"unsafe"
+
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// rowsAt describes rows of f32 that are ld elements apart.
+func rowsAt(p *float32, ld int) vector.Operand {
+	return vector.Operand{Data: unsafe.Pointer(p), Row: 4 * ld, Col: 4}
+}
+
+// fetch returns a tile of an operand as f32: where it lies, or else in a buffer.
+func (w *Worker) fetch(a *access, t *tile, buffer int) vector.Operand {
+	var p piece
+	if w.inPlace(&p, a, t) {
+		return p.operand()
+	}
+	// Along an axis on which the operand does not depend, one value serves all.
+	// The axes that are left are packed tight, so that the last has adjacent values.
+	var moving [3]int
+	var steps [3]int
+	n, floats, uses := 0, 1, a.allUses()
+	for axis := col; axis >= row; axis-- {
+		if uses.Has(t.axes[axis]) && t.extent[axis] > 1 {
+			steps[axis], floats = 4*floats, floats*t.extent[axis]
+			moving[n] = axis
+			n++
+		}
+	}
+	none := w.plan.none
+	plane, planes := tile{[3]int{none, none, none}, [3]int{1, 1, 1}}, stride{none, 1}
+	for i, axis := range moving[:n] {
+		if i == 2 {
+			planes = stride{t.axes[axis], t.extent[axis]}
+		} else {
+			plane.axes[col-2*i], plane.extent[col-2*i] = t.axes[axis], t.extent[axis]
+		}
+	}
+	to, first := w.buffer(buffer), w.At[planes.loop]
+	for i := range planes.step {
+		w.At[planes.loop] = first + i
+		w.load(a, &plane, advance(to, i*plane.extent[row]*plane.extent[col]), plane.extent[col], true)
+	}
+	w.At[planes.loop] = first
+	return vector.Operand{Data: unsafe.Pointer(to), Row: steps[row], Depth: steps[depth], Col: steps[col]}
+}
+
+// load writes a tile of depth 1 to rows that are ld apart. It takes off the
+// zero-points, and if scaled applies the scales.
+func (w *Worker) load(a *access, t *tile, to *float32, ld int, scaled bool) {
+	if a.home == computed {
+		w.compute(&a.value, t, to, ld)
+		return
+	}
+	scales := a.scales
+	if !scaled {
+		scales = nil
+	}
+	if scales == nil && a.zeros == nil {
+		w.convert(a, t, to, ld)
+		return
+	}
+	w.blocks(t, func(part tile, r, c int) {
+		at := advance(to, r*ld+c)
+		w.convert(a, &part, at, ld)
+		values := rowsAt(at, ld)
+		routine, inputs := w.kernels.Dequantize, [3]vector.Operand{values}
+		switch {
+		case scales == nil:
+			routine, inputs[1] = w.kernels.Sub, w.fetch(a.zeros, &part, zerosBuffer)
+		case a.zeros == nil:
+			routine, inputs[1] = w.kernels.Mul, w.fetch(scales, &part, scalesBuffer)
+		default:
+			inputs[1], inputs[2] = w.fetch(a.zeros, &part, zerosBuffer), w.fetch(scales, &part, scalesBuffer)
+		}
+		call := &w.helper
+		call.Rows, call.Cols, call.Out = part.extent[row], part.extent[col], values
+		*(*[3]vector.Operand)(call.In[:]) = inputs
+		routine(call)
+	})
+}
+
+func (w *Worker) convert(a *access, t *tile, to *float32, ld int) {
+	w.pieces(a, t, func(p piece, r, c int) {
+		w.kernels.Load(a.typ, advance(to, r*ld+c), ld, p.block(), p.extent[row], p.extent[col])
+	})
+}
+
+// blocks cuts a tile of depth 1 into parts that fit a buffer, and visits each with
+// the worker at its corner, which is row r and column c.
+func (w *Worker) blocks(t *tile, visit func(part tile, r, c int)) {
+	rowLoop, colLoop := t.axes[row], t.axes[col]
+	firstRow, firstCol := w.At[rowLoop], w.At[colLoop]
+	cols := min(t.extent[col], bufferFloats)
+	rows := bufferFloats / cols
+	for r := 0; r < t.extent[row]; r += rows {
+		for c := 0; c < t.extent[col]; c += cols {
+			w.At[rowLoop], w.At[colLoop] = firstRow+r, firstCol+c
+			visit(tile{t.axes, [3]int{min(rows, t.extent[row]-r), 1, min(cols, t.extent[col]-c)}}, r, c)
+		}
+	}
+	w.At[rowLoop], w.At[colLoop] = firstRow, firstCol
+}
+
+// compute tabulates a function of the indices over a tile of depth 1.
+func (w *Worker) compute(x *index, t *tile, to *float32, ld int) {
+	rowLoop, colLoop := t.axes[row], t.axes[col]
+	firstRow, firstCol := w.At[rowLoop], w.At[colLoop]
+	for r := range t.extent[row] {
+		values := unsafe.Slice(advance(to, r*ld), t.extent[col])
+		w.At[rowLoop], w.At[colLoop] = firstRow+r, firstCol
+		if x.coefficients != nil {
+			first, step := w.position(x), x.coefficients[colLoop]
+			for c := range values {
+				values[c] = float32(first + c*step)
+			}
+			continue
+		}
+		for c := range values {
+			w.At[colLoop] = firstCol + c
+			values[c] = float32(w.Real(x.expr, x.lane))
+		}
+	}
+	w.At[rowLoop], w.At[colLoop] = firstRow, firstCol
+}

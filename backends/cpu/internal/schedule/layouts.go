@@ -1,0 +1,99 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/problem"
+)
+
+// ChooseLayouts replaces each layout that a problem leaves to the engine.
+func ChooseLayouts(p *problem.Problem, k *simd.Kernels) error {
+	// Inputs come first, so that outputs can follow them.
+	for _, outputs := range [...]bool{false, true} {
+		for i := range p.Slots {
+			s := &p.Slots[i]
+			if !s.Desc.IsAny() || s.Output != outputs {
+				continue
+			}
+			order, blocks := chooseLayout(p, k, s)
+			if s.Desc = layout.Blocked(s.Desc.Type(), s.Desc.Dims(), order, blocks); s.Desc.Err() != nil {
+				return fault.Invalid("%s: %s: %v", p.Name, s.Name, s.Desc.Err())
+			}
+		}
+	}
+	return nil
+}
+
+func chooseLayout(p *problem.Problem, k *simd.Kernels, s *problem.Slot) (order []int, blocks []layout.Block) {
+	arg, rank := p.Spec.Args[s.Arg], s.Desc.Rank()
+	windowed := false
+	for _, stage := range p.Program.Stages() {
+		if stage.Class == lower.Contraction && stage.Inputs[1].Arg == arg && arg != p.Spec.List {
+			return panelLayout(p, k, stage, &s.Desc)
+		}
+		windowed = windowed || len(stage.Guards) > 0
+	}
+	for d := range rank {
+		order = append(order, d)
+	}
+	// A window is fastest across the dimension that comes before its own.
+	if n := len(arg.Entries); windowed && n >= 2 && arg.Entries[n-1].Size.Pack != nil {
+		if d := rank - p.Values.Len(arg.Entries[n-1].Size) - 1; d >= 0 {
+			return append(slices.Delete(order, d, d+1), d), nil
+		}
+	}
+	if model := &p.Slots[0].Desc; s.Output && p.Program.Class != lower.Contraction && !model.IsAny() && slices.Equal(model.Dims(), s.Desc.Dims()) {
+		same := model.Order()
+		return same[:rank], model.Blocks()
+	}
+	return order, nil
+}
+
+// panelLayout lays out the second factor of a contraction as the microkernel reads
+// it: in panels of NR columns, with the terms in an order that suits the first.
+func panelLayout(p *problem.Problem, k *simd.Kernels, s *lower.Stage, desc *layout.Desc) (order []int, blocks []layout.Block) {
+	c := &formula.Cursor{Values: &p.Values}
+	a := s.Inputs[0]
+	var batch, terms []int
+	n := -1
+	dims := p.Dims(nil, c, s.Inputs[1])
+	for d, dim := range dims {
+		switch {
+		case dim.Index != nil && dim.Index.Free&s.Reduced != 0:
+			terms = append(terms, d)
+		case dim.Index != nil && dim.Index.Free&^a.Free != 0 && dim.Size != 1 && n < 0:
+			n = d
+		default:
+			batch = append(batch, d)
+		}
+	}
+	// rankOf is greater for the terms that lie closer together in the first factor.
+	rankOf := func(d int) int {
+		if a.Maybe || a.Arg == nil {
+			if dims[d].Index.Pack == nil {
+				return 1
+			}
+			return 0
+		}
+		first, uses := p.Dims(nil, c, a), c.Uses(dims[d].Index, dims[d].Lane)
+		firstOrder := p.Slots[p.SlotOf(c, a.Arg)].Desc.Order()
+		return slices.IndexFunc(firstOrder[:len(first)], func(i int) bool {
+			return first[i].Index != nil && c.Uses(first[i].Index, first[i].Lane)&uses != 0
+		})
+	}
+	slices.SortStableFunc(terms, func(x, y int) int { return rankOf(x) - rankOf(y) })
+	switch {
+	case n < 0 && a.Maybe:
+		return slices.Concat(terms, batch), nil // depthwise: vectors run across the groups
+	case n < 0:
+		return slices.Concat(batch, terms), nil
+	case desc.Dim(n) <= k.NR:
+		return slices.Concat(batch, terms, []int{n}), nil
+	}
+	return slices.Concat(batch, []int{n}, terms), []layout.Block{{Dim: n, Size: k.NR}}
+}

@@ -1,0 +1,207 @@
+package schedule
+
+import (
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
+)
+
+// nest is one step of a plan.
+type nest struct {
+	// size and box hold the extent of each loop, in all and within one box.
+	size, box []int
+	// cuts lists the loops that have several boxes, the fastest first.
+	cuts []stride
+	// A task is grain consecutive boxes.
+	boxes, grain, tasks int
+	stages              []stage
+	// memberLoop is the loop over a list, or none. It is never cut or swept:
+	// each member has stages of its own.
+	memberLoop int
+	// floats is the room that the temporaries of one box need.
+	floats int
+}
+
+// stride is a loop, and the step that it takes at a time.
+type stride struct{ loop, step int }
+
+// temp is a temporary that exists for one box.
+type temp struct {
+	loops formula.Set
+	// order lists its innermost loops, innermost first, once they are chosen.
+	order  [3]int
+	chosen bool
+	// It takes floats from start, in a worker's room for temporaries.
+	start, floats int
+}
+
+// builder plans one nest.
+type builder struct {
+	*Plan
+	*nest
+	// active holds the loops that take more than one value, and outer those of
+	// them that can be cut.
+	active, outer formula.Set
+	member        int
+}
+
+func (pl *Plan) addNest(source *lower.Nest, member int) {
+	scratch, spec, values := &pl.scratch, pl.problem.Spec, &pl.problem.Values
+	pl.nests = append(pl.nests, nest{size: scratch.ints.make(pl.none + 1), box: scratch.ints.make(pl.none + 1), memberLoop: pl.none})
+	b := builder{Plan: pl, nest: &pl.nests[len(pl.nests)-1]}
+	scratch.accesses = scratch.accesses[:0]
+	scratch.temps = append(scratch.temps[:0], make([]temp, len(pl.problem.Program.Temps))...)
+	if spec.Count != nil {
+		b.memberLoop = values.Loop(spec.Count.Index, 0)
+	}
+	b.setMember(member)
+	pl.problem.Extents(b.size, &scratch.cursor)
+	b.size[b.none] = 1
+	if spec.Each != nil {
+		b.size[b.memberLoop] = 1
+	}
+	for loop, size := range b.size {
+		if size != 1 && loop != b.memberLoop {
+			b.active |= formula.Only(loop)
+		}
+	}
+	b.outer = values.LoopSet(source.Outer) & b.active
+	b.addStages(source)
+	if len(b.stages) == 0 {
+		pl.nests = pl.nests[:len(pl.nests)-1]
+		return
+	}
+	b.mergeLoops()
+	b.findContractions()
+	b.chooseAxes()
+	b.chooseBox()
+	b.placeTemps()
+	for i := range b.stages {
+		b.chooseTile(&b.stages[i])
+	}
+	b.chooseTasks()
+}
+
+func (b *builder) setMember(member int) {
+	b.member = member
+	b.scratch.cursor.At[b.memberLoop] = member
+}
+
+// volume returns the product of the extents of some loops.
+func volume(extents []int, loops formula.Set) float64 {
+	v := 1.0
+	for loop := range loops.All() {
+		v *= float64(extents[loop])
+	}
+	return v
+}
+
+// addStages compiles the stages that have anything to write, once for each member
+// of a list if they run over it.
+func (b *builder) addStages(source *lower.Nest) {
+	values, members, first := &b.problem.Values, b.size[b.memberLoop], b.member
+	// There is room for a contraction to leave a stage that scales its result.
+	b.stages = b.scratch.stages.room(len(source.Stages) * (members + 1))
+	if volume(b.size, b.outer) == 0 {
+		return
+	}
+	for _, s := range source.Stages {
+		if volume(b.size, values.LoopSet(s.Loops)) == 0 {
+			continue
+		}
+		copies := 1
+		if values.LoopSet(s.Loops | s.Reduced).Has(b.memberLoop) {
+			copies = members
+		}
+		for member := range copies {
+			b.setMember(first + member)
+			b.addStage(s)
+		}
+	}
+}
+
+// mergeLoops joins any two loops that every operand steps through as if they were one.
+func (b *builder) mergeLoops() {
+	var fixed, looped formula.Set
+	for _, a := range b.scratch.accesses {
+		fixed |= a.value.uses
+		for i := range a.curves {
+			fixed |= a.curves[i].uses
+		}
+	}
+	for i := range b.stages {
+		s := &b.stages[i]
+		looped |= s.loops()
+		for j := range s.guards {
+			fixed |= s.guards[j].uses
+		}
+	}
+	b.active &= looped
+	for merged := true; merged; {
+		merged = false
+		for inner := range (b.active &^ fixed).All() {
+			for outer := range (b.active &^ fixed &^ formula.Only(inner)).All() {
+				if b.active.Has(inner) && b.mergeable(outer, inner) {
+					b.merge(outer, inner)
+					merged = true
+				}
+			}
+		}
+	}
+}
+
+func (b *builder) mergeable(outer, inner int) bool {
+	alike := func(s formula.Set) bool { return s.Has(outer) == s.Has(inner) }
+	for _, a := range b.scratch.accesses {
+		if !alike(a.uses) || a.stride[outer] != a.stride[inner]*b.size[inner] {
+			return false
+		}
+	}
+	for i := range b.stages {
+		if s := &b.stages[i]; !alike(s.kept) || !alike(s.reduced) {
+			return false
+		}
+	}
+	return alike(b.outer)
+}
+
+func (b *builder) merge(outer, inner int) {
+	b.size[inner], b.size[outer] = b.size[inner]*b.size[outer], 1
+	gone := formula.Only(outer)
+	b.active, b.outer = b.active&^gone, b.outer&^gone
+	for _, a := range b.scratch.accesses {
+		a.linear, a.uses, a.stride[outer] = a.linear&^gone, a.uses&^gone, 0
+	}
+	for i := range b.stages {
+		s := &b.stages[i]
+		s.kept, s.reduced = s.kept&^gone, s.reduced&^gone
+	}
+}
+
+// placeTemps lays out the temporaries for one box, and gives their accesses strides.
+func (b *builder) placeTemps() {
+	for _, a := range b.scratch.accesses {
+		t := a.temp
+		if t == nil || !t.chosen {
+			continue
+		}
+		floats, rest := 1, t.loops
+		place := func(loop int) {
+			if rest.Has(loop) && b.box[loop] != 1 {
+				a.stride[loop] = floats
+				floats *= b.box[loop]
+			}
+			rest &^= formula.Only(loop)
+		}
+		for _, loop := range t.order {
+			place(loop)
+		}
+		for rest != 0 {
+			place(rest.First())
+		}
+		if t.floats == 0 {
+			t.start, t.floats = b.floats, floats
+			b.floats = min(b.floats+roundUp(floats, lineFloats), maxScratchFloats)
+		}
+		a.origin = t.start + a.member*a.stride[b.memberLoop]
+	}
+}

@@ -1,0 +1,207 @@
+// Package schedule runs a lowered program on the CPU.
+//
+// Each nest is cut along its outer loops into boxes, which are independent. Within
+// a box, each stage sweeps its loops in tiles and applies its generated routine to
+// each. An operand that is f32 and contiguous is used where it lies; any other
+// passes through a buffer in L1, which is how one routine serves every type,
+// layout and quantization. A contraction runs on the shared microkernels instead.
+package schedule
+
+import (
+	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/problem"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// Plan is a problem cut into steps and tasks. The zero value is ready for Build.
+// Runs only read a plan, so they can share it.
+type Plan struct {
+	problem *problem.Problem
+	kernels *simd.Kernels
+	threads int
+	// none is the loop that stands in where a tile lacks an axis. Its size is 1.
+	none int
+	// padded lists the outputs whose padding a first step sets to zero.
+	padded []int
+	nests  []nest
+	// globals holds, by ID, where each global temporary starts in the shared
+	// scratch, which has room for sharedFloats.
+	globals      []int
+	sharedFloats int
+
+	scratch planScratch
+}
+
+// planScratch is what Build needs besides the plan, and the memory that it reuses.
+type planScratch struct {
+	cursor formula.Cursor
+	// accesses lists those of the nest being built, and temps its temporaries by ID.
+	accesses []*access
+	temps    []temp
+
+	ints        arena[int]
+	floats      arena[float32]
+	access      arena[access]
+	pointers    arena[*access]
+	curves      arena[curve]
+	levels      arena[level]
+	guards      arena[guard]
+	passes      arena[pass]
+	strides     arena[stride]
+	stages      arena[stage]
+	contraction arena[contraction]
+}
+
+func (s *planScratch) reset() {
+	s.ints.reset()
+	s.floats.reset()
+	s.access.reset()
+	s.pointers.reset()
+	s.curves.reset()
+	s.levels.reset()
+	s.guards.reset()
+	s.passes.reset()
+	s.strides.reset()
+	s.stages.reset()
+	s.contraction.reset()
+}
+
+// Build plans a problem that has no dynamic size, for so many threads. The problem
+// must not change while the plan is in use. Building again reuses the plan's memory.
+func (pl *Plan) Build(p *problem.Problem, k *simd.Kernels, threads int) error {
+	pl.problem, pl.kernels, pl.threads, pl.none = p, k, threads, p.Values.Loops
+	pl.padded, pl.nests = pl.padded[:0], pl.nests[:0]
+	pl.scratch.reset()
+	pl.scratch.cursor.Reset(&p.Values)
+	for i := range p.Slots {
+		if s := &p.Slots[i]; s.Output && hasPadding(&s.Desc) {
+			pl.padded = append(pl.padded, i)
+		}
+	}
+	pl.placeGlobals()
+	// A size that differs within a list gives each member a nest of its own.
+	copies := 1
+	if p.Spec.Each != nil {
+		copies = len(p.Values.Each)
+	}
+	for _, source := range p.Program.Nests {
+		for member := range copies {
+			pl.addNest(source, member)
+		}
+	}
+	if err := pl.scratch.cursor.Err; err != nil {
+		return fault.Invalid("%s: in the formula, %v", p.Name, err)
+	}
+	return pl.checkScratch()
+}
+
+// maxScratchFloats bounds the temporaries of a run, or of one thread.
+const maxScratchFloats = min(1<<32, int(^uint(0)>>4))
+
+func (pl *Plan) checkScratch() error {
+	most := pl.sharedFloats
+	for i := range pl.nests {
+		most = max(most, pl.nests[i].floats)
+	}
+	if most >= maxScratchFloats {
+		return fault.New(fault.ErrOutOfMemory, "%s: its temporaries need more than %d bytes", pl.problem.Name, 4*maxScratchFloats)
+	}
+	return nil
+}
+
+func (pl *Plan) placeGlobals() {
+	values := &pl.problem.Values
+	pl.globals, pl.sharedFloats = pl.scratch.ints.make(len(pl.problem.Program.Temps)), 0
+	for _, t := range pl.problem.Program.Temps {
+		if !t.Global {
+			continue
+		}
+		floats := 1
+		for _, size := range t.Indices {
+			lanes := &values.Sizes[size.Index]
+			for _, n := range lanes.At[:lanes.Len] {
+				floats *= n
+			}
+		}
+		pl.globals[t.ID] = pl.sharedFloats
+		pl.sharedFloats = min(pl.sharedFloats+roundUp(floats, lineFloats), maxScratchFloats)
+	}
+}
+
+// Name returns the name of the implementation.
+func (pl *Plan) Name() string { return Name(pl.problem, pl.kernels) }
+
+var names = func() (names [lower.General + 1][vector.AVX512 + 2]string) {
+	for class := range names {
+		for isa := range names[class] {
+			code := "interpreted"
+			if isa <= int(vector.AVX512) {
+				code = vector.ISA(isa).String()
+			}
+			names[class][isa] = lower.Class(class).String() + " " + code
+		}
+	}
+	return names
+}()
+
+// Name returns the problem's class, and the instruction set that its routines use.
+func Name(p *problem.Problem, k *simd.Kernels) string {
+	used := k.ISA
+	for _, n := range p.Program.Nests {
+		for _, s := range n.Stages {
+			r := s.Map
+			if r == nil {
+				r = s.Along
+			}
+			if r.Code.Key == "" {
+				return names[p.Program.Class][vector.AVX512+1]
+			}
+			_, used = r.Code.For(used)
+		}
+	}
+	return names[p.Program.Class][used]
+}
+
+// SharedBytes returns the size of the scratch memory that a run's workers share.
+func (pl *Plan) SharedBytes() int { return 4 * pl.sharedFloats }
+
+// Steps returns the number of steps, which run one after another.
+func (pl *Plan) Steps() int { return len(pl.padded) + len(pl.nests) }
+
+// Tasks returns the number of a step's tasks, which are independent. Neighbours
+// share data.
+func (pl *Plan) Tasks(step int) int {
+	if step < len(pl.padded) {
+		return 1
+	}
+	return pl.nests[step-len(pl.padded)].tasks
+}
+
+func hasPadding(d *layout.Desc) bool {
+	for _, b := range d.Blocks() {
+		if d.Padded(b.Dim) != d.Dim(b.Dim) {
+			return d.Elements() > 0
+		}
+	}
+	return false
+}
+
+// lineFloats is the number of floats in a cache line, and in the widest vector.
+const lineFloats = 16
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func roundUp(a, b int) int { return ceilDiv(a, b) * b }
+
+// evenly returns the least multiple of align that cuts size into as few parts as
+// limit does.
+func evenly(size, limit, align int) int {
+	if size <= limit {
+		return max(size, 1)
+	}
+	limit = max(limit/align*align, align)
+	return min(roundUp(ceilDiv(size, ceilDiv(size, limit)), align), size)
+}

@@ -1,0 +1,197 @@
+package schedule
+
+import (
+	"unsafe"
+
+	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/problem"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// The axes of a tile.
+const (
+	row = iota
+	depth
+	col
+)
+
+// stage is a lowered stage, fitted to a problem.
+type stage struct {
+	source *lower.Stage
+	member int
+	// kept and reduced hold its active loops.
+	kept, reduced formula.Set
+	// axes gives the loop along each axis of a tile, and limit the tile's greatest extent.
+	axes, limit [3]int
+	// sweep lists the loops that move within a box, the fastest first.
+	sweep []stride
+
+	// main is the stage's own routine.
+	main pass
+	// out receives the result, after passes: post-ops, then quantization.
+	out    *access
+	passes []pass
+	// copies says that main only passes its one input on, and bits that nothing
+	// else happens to it either. readsOut says that a pass reads out's old values.
+	copies, bits, readsOut bool
+	// stream says that out is too large for the caches.
+	stream bool
+
+	reduces bool
+	guards  []guard
+	keep    *access
+	// accumulates says that out holds a partial result before the stage runs: from
+	// an earlier member of a list, or because clears sets it to the identity first.
+	accumulates, clears bool
+	contraction         *contraction
+}
+
+// pass is a routine with its operands. A nil input is the result of the pass before.
+type pass struct {
+	routine  vector.Func
+	inputs   []*access
+	uniforms *float32
+}
+
+func (s *stage) loops() formula.Set { return s.kept | s.reduced }
+
+func (b *builder) code(r *lower.Routine) vector.Func {
+	f, _ := r.Code.For(b.kernels.ISA)
+	return f
+}
+
+func (b *builder) addStage(source *lower.Stage) {
+	values := &b.problem.Values
+	reduced := values.LoopSet(source.Reduced)
+	b.stages = append(b.stages, stage{
+		source: source, member: b.member, reduces: source.Map == nil,
+		kept: values.LoopSet(source.Loops) & b.active, reduced: reduced & b.active,
+	})
+	s := &b.stages[len(b.stages)-1]
+	var room [layout.MaxRank]problem.Dim
+	s.main.inputs = b.scratch.pointers.make(len(source.Inputs))
+	for i, input := range source.Inputs {
+		s.main.inputs[i], _ = b.access(input, room[:0])
+	}
+	uniforms := b.scratch.floats.make(len(source.Uniforms))
+	for i, u := range source.Uniforms {
+		uniforms[i] = float32(b.scratch.cursor.Real(u, 0))
+	}
+	s.main.uniforms = unsafe.SliceData(uniforms)
+	out, dims := b.access(source.Out, room[:0])
+	s.out = out
+	if s.reduces {
+		b.addReduction(s, reduced)
+		return
+	}
+	if source.Out.Arg != nil {
+		b.addPasses(s, dims)
+	}
+	s.main.routine, s.copies = b.code(source.Map), source.Copies()
+	if s.copies && len(s.passes) == 0 {
+		in := s.main.inputs[0]
+		s.bits = in.home != computed && in.typ == out.typ && in.scales == nil && in.zeros == nil
+	}
+}
+
+func (b *builder) addReduction(s *stage, reduced formula.Set) {
+	for _, g := range s.source.Guards {
+		s.guards = b.guards(s.guards, g)
+	}
+	if s.source.Keep != nil {
+		s.keep, _ = b.access(s.source.Keep, nil)
+	}
+	// Where terms can be missing, no tile is sure to be the first to write an element.
+	sparse := len(s.guards) > 0 || volume(b.size, s.reduced) == 0
+	later := b.member > 0 && b.problem.Spec.Each == nil
+	s.clears, s.accumulates = sparse && !later, sparse || later && reduced.Has(b.memberLoop)
+	if list := b.problem.Spec.List; list != nil && len(s.source.Guards) > 0 {
+		s.clears, s.accumulates = !later, true
+	}
+}
+
+// addPasses adds what happens between an output's value and its store.
+func (b *builder) addPasses(s *stage, dims []problem.Dim) {
+	k, out := b.kernels, s.out
+	var chain []problem.Link
+	if s.source.Out.Arg == b.problem.Spec.Result {
+		chain = b.problem.Chain
+	}
+	s.passes = b.scratch.passes.room(len(chain) + 1)
+	for i := range chain {
+		link := &chain[i]
+		var operand *access
+		if link.Slot >= 0 {
+			operand = b.tensor(link.Slot, dims)
+		}
+		var p pass
+		switch link.Kind {
+		case problem.Sum:
+			p, s.readsOut = b.pass(k.Sum, nil, out), true
+		case problem.Prelu:
+			p = b.pass(k.Prelu, nil, operand)
+		default:
+			p = pass{routine: b.code(link.Pass.Routine), inputs: b.scratch.pointers.make(len(link.Pass.Inputs))}
+			for j, input := range link.Pass.Inputs {
+				if input == 1 {
+					p.inputs[j] = operand
+				}
+			}
+		}
+		p.uniforms = unsafe.SliceData(link.Uniforms)
+		s.passes = append(s.passes, p)
+	}
+	switch {
+	case out.scales != nil && out.zeros != nil:
+		s.passes = append(s.passes, b.pass(k.Quantize, nil, out.scales, out.zeros))
+	case out.scales != nil:
+		s.passes = append(s.passes, b.pass(k.Div, nil, out.scales))
+	case out.zeros != nil:
+		s.passes = append(s.passes, b.pass(k.Add, nil, out.zeros))
+	}
+	out.scales, out.zeros = nil, nil
+	s.stream = !s.readsOut && b.problem.Slots[out.slot].Desc.Bytes() > simd.L3/2
+}
+
+func (b *builder) pass(routine vector.Func, inputs ...*access) pass {
+	return pass{routine: routine, inputs: append(b.scratch.pointers.room(len(inputs)), inputs...)}
+}
+
+// eachAccess visits the operands that a stage reads or writes, scales aside.
+func (s *stage) eachAccess(visit func(*access)) {
+	visit(s.out)
+	if s.keep != nil {
+		visit(s.keep)
+	}
+	for _, a := range s.main.inputs {
+		visit(a)
+	}
+	for _, p := range s.passes {
+		for _, a := range p.inputs {
+			if a != nil {
+				visit(a)
+			}
+		}
+	}
+}
+
+// cycles estimates the stage's time for each point of its loops.
+func (s *stage) cycles() float64 {
+	if s.contraction != nil {
+		return 1.0 / lineFloats
+	}
+	r := s.source.Map
+	if r == nil {
+		r = s.source.Along
+	}
+	ops := 2 + 6*len(s.passes)
+	for _, n := range r.Nodes {
+		if ops++; n.Op >= vector.Exp && n.Op <= vector.Cos || n.Op == vector.Pow {
+			ops += 12
+		}
+	}
+	return float64(ops) / lineFloats
+}

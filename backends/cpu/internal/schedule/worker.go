@@ -1,0 +1,164 @@
+package schedule
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// Worker runs tasks on one thread. The zero value is ready, and its memory grows
+// to what the plans that it runs need.
+type Worker struct {
+	// Cursor.At holds the position of each loop; between stages, that is low.
+	formula.Cursor
+	// low and high bound the current box.
+	low, high [formula.MaxLoops + 1]int
+
+	plan    *Plan
+	kernels *simd.Kernels
+	slots   []unsafe.Pointer
+	shared  unsafe.Pointer
+
+	// Arguments of kernels would escape if they were on the stack.
+	call, helper vector.Call
+	tile         simd.Tile
+	number       float32
+
+	temps, buffers, packedA, packedB, unpacked, sums room
+}
+
+// room is memory that starts on a cache line.
+type room struct {
+	start  *float32
+	floats int
+}
+
+// reserve returns room for n floats, whose old values may be lost.
+func (r *room) reserve(n int) *float32 {
+	if n > r.floats || r.start == nil {
+		r.floats = max(n, r.floats+r.floats/2)
+		memory := make([]float32, r.floats+2*lineFloats)
+		r.start = &memory[-uintptr(unsafe.Pointer(&memory[0]))%(4*lineFloats)/4]
+	}
+	return r.start
+}
+
+func advance(p *float32, floats int) *float32 {
+	return (*float32)(unsafe.Add(unsafe.Pointer(p), 4*floats))
+}
+
+// The buffers that follow one for each input of a routine.
+const (
+	valueBuffer = vector.MaxInputs + iota
+	copyBuffer
+	scalesBuffer
+	zerosBuffer
+	bufferCount
+)
+
+// buffer returns room for bufferFloats. The gap keeps equal offsets of different
+// buffers in different sets of the cache.
+func (w *Worker) buffer(i int) *float32 {
+	const spacing = bufferFloats + 5*lineFloats
+	return advance(w.buffers.reserve(bufferCount*spacing), i*spacing)
+}
+
+// Run runs one task. slots holds the memory of each of the problem's slots, and
+// shared the run's scratch. The error is that of an index that data put out of range.
+func (w *Worker) Run(pl *Plan, step, task int, slots []unsafe.Pointer, shared unsafe.Pointer) error {
+	w.plan, w.kernels, w.slots, w.shared = pl, pl.kernels, slots, shared
+	w.Values, w.Tensors, w.Err = &pl.problem.Values, w, nil
+	if step < len(pl.padded) {
+		w.zeroPadding(pl.padded[step])
+		return nil
+	}
+	n := &pl.nests[step-len(pl.padded)]
+	if n.floats > 0 {
+		w.temps.reserve(n.floats)
+	}
+	for loop, size := range n.size {
+		w.At[loop], w.low[loop], w.high[loop] = 0, 0, size
+	}
+	for box := task * n.grain; box < min((task+1)*n.grain, n.boxes) && w.Err == nil; box++ {
+		w.runBox(n, box)
+	}
+	if w.Err != nil && !errors.Is(w.Err, fault.ErrInvalidArgument) {
+		return fault.Invalid("%s: in the formula, %v", pl.problem.Name, w.Err)
+	}
+	return w.Err
+}
+
+// Reset drops what the worker remembers of earlier runs.
+func (w *Worker) Reset() {}
+
+func (w *Worker) runBox(n *nest, box int) {
+	for _, cut := range n.cuts {
+		loop := cut.loop
+		low := box % cut.step * n.box[loop]
+		w.At[loop], w.low[loop], w.high[loop] = low, low, min(low+n.box[loop], n.size[loop])
+		box /= cut.step
+	}
+	for i := range n.stages {
+		s := &n.stages[i]
+		if n.memberLoop != w.plan.none {
+			w.At[n.memberLoop] = s.member
+		}
+		w.runStage(s)
+	}
+}
+
+// tile is a block of a stage's loops that starts at the worker's position.
+type tile struct {
+	axes, extent [3]int
+}
+
+func (w *Worker) runStage(s *stage) {
+	if s.clears {
+		w.clear(s)
+	}
+	t := tile{axes: s.axes}
+	for more := true; more && w.Err == nil; more = w.next(s.sweep) {
+		for axis, loop := range &s.axes {
+			t.extent[axis] = min(s.limit[axis], w.high[loop]-w.At[loop])
+		}
+		switch {
+		case s.contraction != nil:
+			w.contract(s, &t)
+		case !s.reduces:
+			w.mapTile(s, &t)
+		case !s.accumulates:
+			w.reduceTile(s, &t)
+		case w.hasTerms(s):
+			w.clip(s.guards, t, func(part tile) { w.reduceTile(s, &part) })
+		default:
+			return
+		}
+	}
+}
+
+// next moves to the next tile of a sweep, or after the last back to the first.
+func (w *Worker) next(sweep []stride) bool {
+	for _, s := range sweep {
+		if w.At[s.loop] += s.step; w.At[s.loop] < w.high[s.loop] {
+			return true
+		}
+		w.At[s.loop] = w.low[s.loop]
+	}
+	return false
+}
+
+// Read implements formula.Reader.
+func (w *Worker) Read(arg int, index formula.Lanes) (float64, error) {
+	p := w.plan.problem
+	a := p.Spec.Args[arg]
+	offset, err := p.Offset(&w.Cursor, a, &index)
+	if err != nil {
+		return 0, err
+	}
+	slot := p.Members(a)[0]
+	return p.Slots[slot].Desc.Type().Load(w.slots[slot], offset), nil
+}
