@@ -1,6 +1,9 @@
 package core
 
 import (
+	"runtime"
+	"unsafe"
+
 	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/fault"
 	"github.com/dnngen/dnngen/internal/layout"
@@ -107,7 +110,7 @@ type Operands struct {
 	rest  []*Tensor
 }
 
-// Append adds t to the list.
+// Append adds t, which makes it escape, to the list.
 func (o *Operands) Append(t *Tensor) {
 	if o.count < len(o.first) {
 		o.first[o.count] = t
@@ -121,11 +124,21 @@ func (o *Operands) Append(t *Tensor) {
 func (r *Run) BindOperands(o *Operands) {
 	for i := range o.count {
 		if i < len(o.first) {
-			r.Bind(problem.Operand, i, 0, o.first[i])
+			r.Bind(problem.Operand, i, 0, onHeap(&o.first[i]))
 		} else {
 			r.Bind(problem.Operand, i, 0, o.rest[i-len(o.first)])
 		}
 	}
+}
+
+// onHeap returns *p, which points into the heap, in a way that escape analysis
+// cannot follow. That does not tell a struct's fields apart, and would move the
+// slices that lie beside the operands in kernel.Args to the heap too.
+func onHeap(p **Tensor) *Tensor {
+	address := *(*uintptr)(unsafe.Pointer(p))
+	t := *(**Tensor)(unsafe.Pointer(&address))
+	runtime.KeepAlive(p)
+	return t
 }
 
 // Bridge converts between *Tensor and the sealed interface dnn.AnyTensor, which
