@@ -45,7 +45,7 @@ const AnyLayout = "any"
 
 // A Quant describes the scales or the zero-points of one argument.
 type Quant struct {
-	Mask   uint32 `json:"mask"`   // bit d: the value varies along dim d
+	Mask   int    `json:"mask"`   // bit d: the value varies along dim d
 	Groups []int  `json:"groups"` // none, or a size for each of the last two dims
 	Type   Type   `json:"dtype"`
 	Data   string `json:"data"`
