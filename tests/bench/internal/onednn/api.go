@@ -1,0 +1,137 @@
+package onednn
+
+import "github.com/dnngen/dnngen/tests/internal/cases"
+
+// The declarations of oneDNN 3's dnnl.h and dnnl_types.h that are used here.
+
+type (
+	handle uintptr
+	status int32
+	dims   [12]int64
+
+	execArg struct {
+		arg    int32
+		memory handle
+	}
+)
+
+const (
+	statusSuccess       status = 0
+	statusUnimplemented status = 3
+
+	engineCPU        = 1
+	streamInOrder    = 1
+	fpmathStrict     = 0
+	forwardInference = 96
+	tagAny           = 1
+
+	convolutionDirect   = 0x1
+	deconvolutionDirect = 0xa
+
+	useGlobalStats = 0x1
+	useScale       = 0x2
+	useShift       = 0x4
+	rmsNorm        = 0x20
+
+	queryImplInfo  = 8
+	queryExecArgMD = 255
+
+	argSrc        = 1
+	argSrc1       = 2
+	argDst        = 17
+	argScales     = 4096
+	argZeroPoints = 8192
+	argPostOpBase = 32768
+)
+
+var (
+	argCodes = map[string]int32{
+		"src": argSrc, "src0": argSrc, "src1": argSrc1, "dst": argDst,
+		"weights": 33, "bias": 41, "mean": 49, "variance": 50, "scale": 51, "shift": 52,
+	}
+	dataTypes = map[cases.Type]int32{
+		"f16": 1, "bf16": 2, "f32": 3, "s32": 4, "s8": 5, "u8": 6, "f8_e5m2": 9, "f8_e4m3": 10, "s4": 11, "u4": 12,
+	}
+	// algorithms is by primitive, and then by name.
+	algorithms = map[string]map[string]int32{
+		"eltwise": enum(0x20, "relu", "tanh", "elu", "square", "abs", "sqrt", "linear", "soft_relu", "hardsigmoid",
+			"logistic", "exp", "gelu_tanh", "swish", "log", "clip", "clip_v2", "pow", "gelu_erf", "round", "mish", "hardswish"),
+		"binary": enum(0x1fff0, "add", "mul", "max", "min", "div", "sub", "ge", "gt", "le", "lt", "eq", "ne"),
+		"reduction": enum(0x2fff2, "max", "min", "sum", "mul", "mean",
+			"norm_lp_max", "norm_lp_sum", "norm_lp_power_p_max", "norm_lp_power_p_sum"),
+		"softmax": enum(0x30000, "softmax", "logsoftmax"),
+		"pooling": {"max": 0x1ff, "avg_include_padding": 0x2ff, "avg_exclude_padding": 0x3ff},
+	}
+)
+
+// enum numbers the names from first.
+func enum(first int32, names ...string) map[string]int32 {
+	values := map[string]int32{}
+	for i, name := range names {
+		values[name] = first + int32(i)
+	}
+	return values
+}
+
+type (
+	destroyFunc     = func(handle) status
+	setQuantFunc    = func(attr handle, arg, mask, groupRank int32, groups *dims, dataType int32) status
+	convolutionFunc = func(pd *handle, engine handle, prop, alg int32, src, weights, bias, dst handle,
+		strides, dilations, paddingL, paddingR *dims, attr handle) status
+)
+
+// api holds the library's functions. A tag is the symbol, without "dnnl_".
+type api struct {
+	StatusName func(status) string    `c:"status2str"`
+	TagName    func(tag int32) string `c:"fmt_tag2str"`
+
+	NewEngine     func(engine *handle, kind int32, index uintptr) status   `c:"engine_create"`
+	DestroyEngine destroyFunc                                              `c:"engine_destroy"`
+	NewStream     func(stream *handle, engine handle, flags uint32) status `c:"stream_create"`
+	DestroyStream destroyFunc                                              `c:"stream_destroy"`
+
+	NewTaggedDesc  func(md *handle, rank int32, sizes *dims, dataType, tag int32) status           `c:"memory_desc_create_with_tag"`
+	NewStridedDesc func(md *handle, rank int32, sizes *dims, dataType int32, strides *dims) status `c:"memory_desc_create_with_strides"`
+	DescSize       func(md handle) uintptr                                                         `c:"memory_desc_get_size"`
+	DestroyDesc    destroyFunc                                                                     `c:"memory_desc_destroy"`
+	NewMemory      func(memory *handle, md, engine handle, data *byte) status                      `c:"memory_create"`
+	DestroyMemory  destroyFunc                                                                     `c:"memory_destroy"`
+
+	NewAttr       func(attr *handle) status                        `c:"primitive_attr_create"`
+	SetScales     setQuantFunc                                     `c:"primitive_attr_set_scales"`
+	SetZeroPoints setQuantFunc                                     `c:"primitive_attr_set_zero_points"`
+	SetFpmath     func(attr handle, mode, applyToInt int32) status `c:"primitive_attr_set_fpmath_mode_v2"`
+	SetPostOps    func(attr, ops handle) status                    `c:"primitive_attr_set_post_ops"`
+	DestroyAttr   destroyFunc                                      `c:"primitive_attr_destroy"`
+
+	NewPostOps     func(ops *handle) status                                          `c:"post_ops_create"`
+	AppendEltwise  func(ops handle, alg int32, alpha, beta float32) status           `c:"post_ops_append_eltwise"`
+	AppendSum      func(ops handle, scale float32, zeroPoint, dataType int32) status `c:"post_ops_append_sum"`
+	AppendBinary   func(ops handle, alg int32, src1 handle) status                   `c:"post_ops_append_binary"`
+	DestroyPostOps destroyFunc                                                       `c:"post_ops_destroy"`
+
+	Reorder   func(pd *handle, src, srcEngine, dst, dstEngine, attr handle) status                                       `c:"reorder_primitive_desc_create"`
+	Eltwise   func(pd *handle, engine handle, prop, alg int32, src, dst handle, alpha, beta float32, attr handle) status `c:"eltwise_forward_primitive_desc_create"`
+	Binary    func(pd *handle, engine handle, alg int32, src0, src1, dst, attr handle) status                            `c:"binary_primitive_desc_create"`
+	Softmax   func(pd *handle, engine handle, prop, alg int32, src, dst handle, axis int32, attr handle) status          `c:"softmax_forward_primitive_desc_create"`
+	Reduction func(pd *handle, engine handle, alg int32, src, dst handle, p, eps float32, attr handle) status            `c:"reduction_primitive_desc_create"`
+	Matmul    func(pd *handle, engine, src, weights, bias, dst, attr handle) status                                      `c:"matmul_primitive_desc_create"`
+
+	InnerProduct func(pd *handle, engine handle, prop int32,
+		src, weights, bias, dst, attr handle) status `c:"inner_product_forward_primitive_desc_create"`
+
+	LayerNorm func(pd *handle, engine handle, prop int32, src, dst, stats handle,
+		scaleType int32, epsilon float32, flags uint32, attr handle) status `c:"layer_normalization_forward_primitive_desc_create_v2"`
+
+	Pooling func(pd *handle, engine handle, prop, alg int32, src, dst handle,
+		strides, kernel, dilations, paddingL, paddingR *dims, attr handle) status `c:"pooling_forward_primitive_desc_create"`
+
+	Convolution   convolutionFunc `c:"convolution_forward_primitive_desc_create"`
+	Deconvolution convolutionFunc `c:"deconvolution_forward_primitive_desc_create"`
+
+	QueryText        func(pd handle, what, index int32, result **byte) status `c:"primitive_desc_query"`
+	QueryDesc        func(pd handle, what, index int32) handle                `c:"primitive_desc_query_md"`
+	DestroyPD        destroyFunc                                              `c:"primitive_desc_destroy"`
+	NewPrimitive     func(primitive *handle, pd handle) status                `c:"primitive_create"`
+	DestroyPrimitive destroyFunc                                              `c:"primitive_destroy"`
+}

@@ -1,0 +1,181 @@
+package onednn
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+
+	"github.com/dnngen/dnngen/tests/bench/internal/workload"
+	"github.com/dnngen/dnngen/tests/internal/cases"
+)
+
+// A Primitive is a oneDNN primitive, bound to its buffers.
+type Primitive struct {
+	lib    *Library
+	impl   string
+	call   []uintptr // the arguments of dnnl_primitive_execute
+	pinned runtime.Pinner
+	owned  []func()
+
+	// err is the first failure while building. Steps after it do nothing.
+	err error
+}
+
+// New creates the workload's primitive, and packs the inputs whose layout is
+// left open.
+func (l *Library) New(w *workload.Workload) (*Primitive, error) {
+	p := &Primitive{lib: l}
+	pd := p.describe(w.Case)
+	var args []execArg
+	for _, b := range w.Buffers() {
+		arg := execArg{arg: p.argCode(b.ID)}
+		if b.Layout != cases.AnyLayout {
+			arg.memory = p.memory(p.desc(b.Tensor), w.Memory[b.ID])
+		} else if p.err == nil {
+			arg.memory = p.pack(workload.Plain(b.Tensor), w.Memory[b.ID], l.api.QueryDesc(pd, queryExecArgMD, arg.arg))
+		}
+		args = append(args, arg)
+	}
+	p.bind(pd, args)
+	if p.err != nil {
+		p.Close()
+		return nil, p.err
+	}
+	return p, nil
+}
+
+// Impl names the implementation that oneDNN chose.
+func (p *Primitive) Impl() string { return p.impl }
+
+// Run executes the primitive. With OpenMP it has finished when the call
+// returns, so no second call is spent on waiting.
+func (p *Primitive) Run() error {
+	s, _, _ := purego.SyscallN(p.lib.execute, p.call...)
+	return p.lib.check("executing", status(s))
+}
+
+// Close frees all that New made.
+func (p *Primitive) Close() {
+	for _, destroy := range slices.Backward(p.owned) {
+		destroy()
+	}
+	p.owned = nil
+	p.pinned.Unpin()
+}
+
+func (p *Primitive) fail(format string, args ...any) {
+	if p.err == nil {
+		p.err = fmt.Errorf("oneDNN: "+format, args...)
+	}
+}
+
+// do makes a call unless an earlier step has failed.
+func (p *Primitive) do(action string, call func() status) {
+	if p.err == nil {
+		p.err = p.lib.check(action, call())
+	}
+}
+
+// create makes an object that lives until Close.
+func (p *Primitive) create(what string, destroy destroyFunc, call func(*handle) status) handle {
+	var h handle
+	p.do("creating "+what, func() status { return call(&h) })
+	if p.err == nil {
+		p.owned = append(p.owned, func() { destroy(h) })
+	}
+	return h
+}
+
+func (p *Primitive) argCode(id cases.ID) int32 {
+	if id.Role == cases.Operand {
+		return argPostOpBase*int32(id.PostOp+1) | argSrc1
+	}
+	code, ok := argCodes[id.Arg]
+	if !ok {
+		p.fail("the argument %s has no binding", id.Arg)
+	}
+	switch id.Role {
+	case cases.Scales:
+		code |= argScales
+	case cases.ZeroPoints:
+		code |= argZeroPoints
+	}
+	return code
+}
+
+// dims converts a list, adding delta to each entry.
+func (p *Primitive) dims(list []int, delta int) *dims {
+	d := new(dims)
+	if len(list) > len(d) {
+		p.fail("%v has more than %d entries", list, len(d))
+		return d
+	}
+	for i, n := range list {
+		d[i] = int64(n + delta)
+	}
+	return d
+}
+
+func (p *Primitive) desc(t cases.Tensor) handle {
+	api := &p.lib.api
+	rank, sizes, strides := int32(len(t.Dims)), p.dims(t.Dims, 0), p.dims(t.Strides, 0)
+	return p.create("a memory descriptor", api.DestroyDesc, func(md *handle) status {
+		if t.Strides != nil {
+			return api.NewStridedDesc(md, rank, sizes, dataTypes[t.Type], strides)
+		}
+		tag, ok := p.lib.tags[t.Layout]
+		if !ok {
+			return statusUnimplemented
+		}
+		return api.NewTaggedDesc(md, rank, sizes, dataTypes[t.Type], tag)
+	})
+}
+
+func (p *Primitive) memory(md handle, buf []byte) handle {
+	api, data := &p.lib.api, unsafe.SliceData(buf)
+	p.pinned.Pin(data)
+	return p.create("a memory object", api.DestroyMemory, func(m *handle) status {
+		return api.NewMemory(m, md, p.lib.engine, data)
+	})
+}
+
+// pack returns a copy of buf, a buffer of t, in another layout.
+func (p *Primitive) pack(t cases.Tensor, buf []byte, to handle) handle {
+	if t.Type.Bits() == 4 {
+		// oneDNN has no reorder from one 4-bit tensor to another.
+		values := t.Type.Decode(buf)
+		t.Type, buf = "f32", workload.Alloc(4*len(values))
+		set := t.Type.Setter(buf)
+		for i, v := range values {
+			set(i, v)
+		}
+	}
+	l, from := p.lib, p.desc(t)
+	src := p.memory(from, buf)
+	dst := p.memory(to, workload.Alloc(int(l.api.DescSize(to))))
+	pd := p.create("the reorder that packs an input", l.api.DestroyPD, func(pd *handle) status {
+		return l.api.Reorder(pd, from, l.engine, to, l.engine, 0)
+	})
+	p.bind(pd, []execArg{{argSrc, src}, {argDst, dst}})
+	if p.err == nil {
+		p.err = p.Run()
+	}
+	return dst
+}
+
+// bind makes Run execute a primitive of pd on args.
+func (p *Primitive) bind(pd handle, args []execArg) {
+	api := &p.lib.api
+	primitive := p.create("the primitive", api.DestroyPrimitive, func(h *handle) status {
+		return api.NewPrimitive(h, pd)
+	})
+	var impl *byte
+	p.do("asking for the implementation", func() status { return api.QueryText(pd, queryImplInfo, 0, &impl) })
+	p.impl = unix.BytePtrToString(impl)
+	p.pinned.Pin(&args[0])
+	p.call = []uintptr{uintptr(primitive), uintptr(p.lib.stream), uintptr(len(args)), uintptr(unsafe.Pointer(&args[0]))}
+}

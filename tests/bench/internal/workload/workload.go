@@ -1,0 +1,107 @@
+// Package workload makes the random data of a benchmark problem.
+package workload
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"unsafe"
+
+	"github.com/dnngen/dnngen/tests/internal/cases"
+)
+
+// Dst names the output that is compared.
+var Dst = cases.ID{Arg: "dst"}
+
+// A Workload is a case with its buffers. Both contenders run on these very
+// buffers, so neither has an advantage in alignment or paging.
+type Workload struct {
+	*cases.Case
+	// Memory has a buffer for each of Case.Buffers, laid out as Plain says.
+	Memory map[cases.ID][]byte
+}
+
+// Plain returns t, made row-major if its layout is left open.
+func Plain(t cases.Tensor) cases.Tensor {
+	if t.Layout == cases.AnyLayout {
+		t.Layout = cases.RowMajor(len(t.Dims))
+	}
+	return t
+}
+
+// Alloc returns n zero bytes that start at a page boundary.
+func Alloc(n int) []byte {
+	const page = 4096
+	buf := make([]byte, n+page)
+	skip := int(-uintptr(unsafe.Pointer(&buf[0])) % page)
+	return buf[skip : skip+n]
+}
+
+// New fills the case's buffers, the same way each time.
+func New(c *cases.Case) (*Workload, error) {
+	if dst, ok := c.Args[Dst.Arg]; !ok || dst.Layout == cases.AnyLayout {
+		return nil, fmt.Errorf("a benchmark needs a %v with a definite layout", Dst)
+	}
+	w := &Workload{Case: c, Memory: map[cases.ID][]byte{}}
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, b := range c.Buffers() {
+		p, err := Plain(b.Tensor).Place()
+		if err != nil {
+			return nil, fmt.Errorf("%v: %w", b.ID, err)
+		}
+		w.Memory[b.ID] = Alloc(p.Bytes)
+		set := b.Type.Setter(w.Memory[b.ID])
+		low, high := w.interval(b)
+		if b.Type.Integer() {
+			p.Each(func(_ []int, i int) { set(i, math.Floor(low+(high+1-low)*random.Float64())) })
+		} else {
+			p.Each(func(_ []int, i int) { set(i, low+(high-low)*random.Float64()) })
+		}
+	}
+	return w, nil
+}
+
+// interval returns the bounds of a buffer's stored values. They keep outputs
+// from vanishing or saturating, so that comparing them means something.
+func (w *Workload) interval(b cases.Buffer) (low, high float64) {
+	switch {
+	case b.Role == cases.Scales:
+		scale := 1.0
+		if t := w.Args[b.Arg].Type; t.Integer() && b.Arg != Dst.Arg {
+			_, greatest := integerRange(t, b.Arg)
+			scale = w.amplitude(b.Arg) / greatest
+		}
+		return 0.75 * scale, 1.25 * scale
+	case b.Role == cases.ZeroPoints:
+		return 0, 7
+	case b.Type.Integer():
+		return integerRange(b.Type, b.Arg)
+	case b.Arg == "variance":
+		return 0.5, 1.5
+	}
+	return -w.amplitude(b.Arg), w.amplitude(b.Arg)
+}
+
+// integerRange keeps s8 weights to 7 bits, since without VNNI oneDNN adds pairs
+// of products in 16 bits, with saturation.
+func integerRange(t cases.Type, arg string) (least, greatest float64) {
+	least, greatest = t.Range()
+	if arg == "weights" {
+		return max(least, -64), min(greatest, 63)
+	}
+	return max(least, -255), min(greatest, 255)
+}
+
+// amplitude returns about the largest real value of an argument.
+func (w *Workload) amplitude(arg string) float64 {
+	src, dst := w.Args["src"], w.Args[Dst.Arg]
+	switch {
+	case arg == "weights" && w.Primitive == "matmul" && len(src.Dims) > 0:
+		return 1 / math.Sqrt(float64(src.Dims[len(src.Dims)-1]))
+	case arg == "weights" && len(dst.Dims) > 1:
+		return math.Sqrt(float64(dst.Dims[1]) / float64(w.Args[arg].Dims.Product()))
+	case dst.Type.Integer():
+		return 64
+	}
+	return 4
+}
