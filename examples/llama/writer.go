@@ -1,0 +1,53 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+)
+
+// A writer continues a prompt.
+type writer struct {
+	model     *model
+	tokenizer *tokenizer
+	text      io.Writer
+	logits    io.Writer // nil if they are not wanted
+}
+
+// write prints the prompt and what follows it, until the model ends the text or
+// has run the given number of steps. It returns the steps that it ran.
+func (w *writer) write(prompt []int32, steps int) (int, error) {
+	token := int32(boundary)
+	for position := range steps {
+		logits, err := w.model.step(token, position)
+		if err == nil && w.logits != nil {
+			err = binary.Write(w.logits, binary.LittleEndian, logits)
+		}
+		if err != nil {
+			return position, err
+		}
+		if position < len(prompt) {
+			token = prompt[position]
+		} else if token = argmax(logits); token < 0 {
+			return position, errors.New("the logits are not numbers: the model's weights are damaged")
+		}
+		if token == boundary {
+			return position + 1, nil
+		}
+		text := w.tokenizer.text[token]
+		if position == 0 {
+			text = bytes.TrimPrefix(text, []byte(" "))
+		}
+		if _, err := w.text.Write(text); err != nil {
+			return position, err
+		}
+	}
+	return steps, nil
+}
+
+// argmax returns the index of the first largest value, or -1 if any is NaN.
+func argmax(values []float32) int32 {
+	return int32(slices.Index(values, slices.Max(values)))
+}
