@@ -1,0 +1,7 @@
+// Package models tests dnngen as applications use it. It builds the trained
+// networks in ../shared/models from generated packages and compares their
+// outputs with the recorded ones, runs examples/llama on its author's files,
+// and measures what the library adds to a program.
+//
+// DNNGEN_ENGINE names the engine; the default is the CPU.
+package models
