@@ -14,8 +14,10 @@ type syncQueue struct {
 }
 
 func (q *syncQueue) Submit(c *driver.Command) (_ driver.Event, err error) {
-	if err := awaitAll(c.After); err != nil {
-		return nil, err
+	if len(c.After) > 0 {
+		if err := awaitAll(c.After); err != nil {
+			return nil, err
+		}
 	}
 	r := q.runner
 	var plan *schedule.Plan

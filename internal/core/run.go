@@ -13,7 +13,8 @@ type Run struct {
 	problem   *problem.Problem // a clone, with the sizes of the last run
 	launch    driver.Launch
 	dynamic   bool
-	sized     bool // problem has valid sizes
+	sized     bool     // problem has valid sizes
+	checked   []uint64 // the ids of the tensors that last passed check
 	err       error
 
 	// By slot. These are cleared after each run, so that it keeps no tensor alive.
@@ -25,7 +26,7 @@ type Run struct {
 func (p *Primitive) newRun() (*Run, error) {
 	n := len(p.problem.Slots)
 	r := &Run{
-		primitive: p, problem: p.problem.Clone(), dynamic: p.problem.Dynamic(),
+		primitive: p, problem: p.problem.Clone(), dynamic: p.problem.Dynamic(), checked: make([]uint64, n),
 		tensors: make([]*Tensor, n), memory: make([]driver.Memory, n), descs: make([]*layout.Desc, n),
 	}
 	var err error
@@ -48,14 +49,14 @@ func (r *Run) Bind(kind problem.SlotKind, arg, member int, t *Tensor) {
 	}
 }
 
-// Submit checks the run and starts it on s. The caller must not use r again.
-func (r *Run) Submit(s *Stream, after []Event, wantEvent bool) (Event, error) {
+// Submit checks the run and starts it on s. It sets *done, unless done is nil. The
+// caller must not use r again.
+func (r *Run) Submit(s *Stream, after []Event, done *Event) error {
 	defer r.release()
-	event, err := s.submit(request{run: r, wantEvent: wantEvent}, after)
-	if err != nil {
-		return Event{}, Named(r.problem.Name, err)
+	if err := s.submit(r, nil, after, done); err != nil {
+		return Named(r.problem.Name, err)
 	}
-	return event, nil
+	return nil
 }
 
 func (r *Run) release() {
@@ -74,15 +75,31 @@ func (r *Run) prepare(e *Engine, c *driver.Command) error {
 	if r.err != nil {
 		return r.err
 	}
-	slots := r.problem.Slots
-	unchanged := r.sized || !r.dynamic
+	same := true
+	memory, checked := r.memory[:len(r.tensors)], r.checked[:len(r.tensors)]
 	for i, t := range r.tensors {
-		if !t.locate(e, &r.memory[i]) {
-			return t.unusable(e, slots[i].Name)
+		if !t.locate(e, &memory[i]) {
+			return t.unusable(e, r.problem.Slots[i].Name)
 		}
-		unchanged = unchanged && fits(&slots[i], &t.desc)
+		same = same && t.id == checked[i]
 	}
-	if !unchanged {
+	if !same {
+		if err := r.check(); err != nil {
+			return err
+		}
+	}
+	c.Launch, c.Memory = r.launch, memory
+	return nil
+}
+
+// check checks the descriptors of the tensors and their overlap.
+func (r *Run) check() error {
+	r.checked[0] = 0
+	fit := r.sized || !r.dynamic
+	for i, t := range r.tensors {
+		fit = fit && fits(&r.problem.Slots[i], &t.desc)
+	}
+	if !fit {
 		if err := r.resize(); err != nil {
 			return err
 		}
@@ -94,7 +111,9 @@ func (r *Run) prepare(e *Engine, c *driver.Command) error {
 			}
 		}
 	}
-	c.Launch, c.Memory = r.launch, r.memory
+	for i, t := range r.tensors {
+		r.checked[i] = t.id
+	}
 	return nil
 }
 

@@ -96,48 +96,45 @@ func (s *Stream) lock() error {
 	return errStreamClosed
 }
 
-// request is the work that a caller asks of a stream: a run, or else a transfer.
-type request struct {
-	run       *Run
-	transfer  *transfer
-	wantEvent bool
-}
-
-// submit is the one path by which work reaches any engine.
-func (s *Stream) submit(r request, after []Event) (Event, error) {
+// submit is the one path by which work reaches any engine: a run, or else a
+// transfer. It sets *done, unless done is nil.
+func (s *Stream) submit(run *Run, t *transfer, after []Event, done *Event) error {
 	if err := s.lock(); err != nil {
-		return Event{}, err
+		return err
 	}
 	defer s.finish()
 
+	c := &s.command
 	var err error
-	if r.run != nil {
-		err = r.run.prepare(s.engine, &s.command)
+	if run != nil {
+		err = run.prepare(s.engine, c)
 	} else {
-		err = r.transfer.prepare(s)
+		err = t.prepare(s)
 	}
 	if err == nil && len(after) > 0 {
 		err = s.depend(after)
 	}
 	if err != nil {
-		return Event{}, err
+		return err
 	}
-	s.command.WantEvent = r.wantEvent
-	s.command.Timed = s.profiling && r.run != nil
+	c.WantEvent, c.Timed = done != nil, s.profiling && run != nil
 
 	var event driver.Event
-	if s.engine.log != nil && r.run != nil {
-		event, err = s.submitAndLog(r.run)
+	if s.engine.log != nil && run != nil {
+		event, err = s.submitAndLog(run)
 	} else {
-		event, err = s.queue.Submit(&s.command)
+		event, err = s.queue.Submit(c)
 	}
 	if event == nil || err != nil {
-		return Event{}, err
+		return err
 	}
-	if s.command.Timed {
-		s.profile.add(r.run.primitive, event)
+	if c.Timed {
+		s.profile.add(run.primitive, event)
 	}
-	return Event{engine: s.engine, event: event}, nil
+	if done != nil {
+		*done = Event{engine: s.engine, event: event}
+	}
+	return nil
 }
 
 // depend takes the dependencies of the command. A device knows only its own

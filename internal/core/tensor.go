@@ -14,12 +14,15 @@ import (
 // Tensor is a descriptor over storage that it owns, or of which it is a view.
 type Tensor struct {
 	_             [0]func()
+	id            uint64 // stands for storage, offset and desc together; never 0 with a storage
 	storage       *storage
 	offset, bytes int
 	view          bool
 	closed        atomic.Bool
 	desc          layout.Desc
 }
+
+var lastTensorID atomic.Uint64
 
 type storage struct {
 	engine *Engine
@@ -76,7 +79,7 @@ func newTensor(verb string, e *Engine, desc *layout.Desc, get func(driver.Device
 	}
 	s := &storage{engine: e, span: desc.Span()}
 	s.buffer.Store(&buffer)
-	return &Tensor{storage: s, bytes: desc.Bytes(), desc: *desc}, nil
+	return &Tensor{id: lastTensorID.Add(1), storage: s, bytes: desc.Bytes(), desc: *desc}, nil
 }
 
 // Desc returns the descriptor, which must not be changed.

@@ -53,8 +53,8 @@ func (s *Stream) transferNow(t transfer) error {
 }
 
 func (s *Stream) transfer(t transfer, after []Event) (Event, error) {
-	event, err := s.submit(request{transfer: &t, wantEvent: true}, after)
-	if err != nil {
+	var event Event
+	if err := s.submit(nil, &t, after, &event); err != nil {
 		return Event{}, fmt.Errorf("%s: %w", opNames[t.op], err)
 	}
 	return event, nil

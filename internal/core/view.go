@@ -56,6 +56,6 @@ func (t *Tensor) rearrange(verb string, desc func() layout.Desc) (*Tensor, error
 // aim makes t, whose descriptor is set, a view that starts offset elements into
 // parent.
 func (t *Tensor) aim(parent *Tensor, offset int) {
-	t.storage, t.view = parent.storage, true
+	t.id, t.storage, t.view = lastTensorID.Add(1), parent.storage, true
 	t.offset, t.bytes = parent.offset+t.desc.Type().Bytes(offset), t.desc.Bytes()
 }

@@ -67,7 +67,7 @@ func (d *Definition) do(s *dnn.Stream, args *Args, attrs []Attr, t dtype.Type, d
 	run, err := (*Primitive)(p).bind(args)
 	if err == nil {
 		run.Bind(problem.Data, result, 0, output)
-		_, err = run.Submit((*core.Stream)(s), nil, false)
+		err = run.Submit((*core.Stream)(s), nil, nil)
 	}
 	if err != nil {
 		return nil, errors.Join(err, output.Close())

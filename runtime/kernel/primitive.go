@@ -69,7 +69,7 @@ type Lists struct {
 func (p *Primitive) Run(s *dnn.Stream, args Args) error {
 	run, err := p.bind(&args)
 	if err == nil {
-		_, err = run.Submit((*core.Stream)(s), nil, false)
+		err = run.Submit((*core.Stream)(s), nil, nil)
 	}
 	return err
 }
@@ -81,7 +81,8 @@ func (p *Primitive) Submit(s *dnn.Stream, args Args, after ...dnn.Event) (dnn.Ev
 		return dnn.Event{}, err
 	}
 	events := unsafe.Slice((*core.Event)(unsafe.SliceData(after)), len(after))
-	event, err := run.Submit((*core.Stream)(s), events, true)
+	var event core.Event
+	err = run.Submit((*core.Stream)(s), events, &event)
 	return dnn.Event(event), err
 }
 

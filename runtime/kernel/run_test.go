@@ -83,6 +83,28 @@ func TestOverlap(t *testing.T) {
 	rt.WantData(t, all, 30, 39, 10, 13, 18, 21, 6, 7)
 }
 
+func TestTheSameTensorsAreCheckedAgain(t *testing.T) {
+	e, s := open(t)
+	p := rt.Must(rt.Define(t, rt.Axpy(), nil).New(e, rt.AxpyConfig(dnn.Dense(dnn.F32, dnn.Dynamic), 2)))
+	all := ramp(e, 6)
+	x, dst := rt.Must(dnn.Slice(all, 0, 0, 2)), rt.Must(dnn.Slice(all, 0, 4, 6))
+	args := rt.Args(x, nil, dst)
+	rt.OK(t, p.Run(s, args))
+	rt.WantError(t, p.Run(s, rt.Args(ramp(e, 3), nil, ramp(e, 4))), dnn.ErrInvalidArgument, "axpy: ")
+	rt.OK(t, p.Run(s, args))
+	rt.WantData(t, all, 0, 1, 2, 3, 0, 2)
+
+	rt.OK(t, dnn.SliceInto(x, all, 0, 3, 5))
+	for range 2 {
+		rt.WantError(t, p.Run(s, args), dnn.ErrInvalidArgument, "overlaps")
+	}
+	rt.OK(t, dnn.SliceInto(x, all, 0, 2, 4))
+	rt.OK(t, p.Run(s, args))
+	rt.WantData(t, all, 0, 1, 2, 3, 4, 6)
+	rt.OK(t, all.Close())
+	rt.WantError(t, p.Run(s, args), dnn.ErrClosed, "closed")
+}
+
 func TestScalesAndDynamicSizes(t *testing.T) {
 	e, s := open(t)
 	cfg := rt.AxpyConfig(dnn.Dense(dnn.F32, dnn.Dynamic, 2), 1)
