@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"math"
+	"slices"
 
 	"github.com/dnngen/dnngen/internal/formula"
 )
@@ -53,7 +54,7 @@ func (b *builder) innermost(t *temp) int {
 
 // chooseAxes gives each stage its axes. The costliest choose first, and the
 // others then see the layouts that those would like for the temporaries. In the
-// end each temporary has the layout of the stage that writes it.
+// end each temporary has the layout of the stage that first writes it.
 func (b *builder) chooseAxes() {
 	done := b.scratch.ints.make(len(b.stages))
 	for range b.stages {
@@ -86,7 +87,7 @@ func (b *builder) chooseAxes() {
 			s.axes = first.axes
 		}
 		for _, a := range [...]*access{s.out, s.keep} {
-			if a != nil && a.temp != nil {
+			if a != nil && a.temp != nil && !slices.Contains(s.main.inputs, a) {
 				a.temp.order = s.order()
 			}
 		}

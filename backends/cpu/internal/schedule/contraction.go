@@ -50,11 +50,7 @@ func (b *builder) findContractions() {
 		}
 		c := contraction{a: factor{access: s.main.inputs[0]}, b: factor{access: s.main.inputs[1]}, k: int(volume(b.size, s.reduced))}
 		c.integer = c.a.integer(s.reduced) && c.b.integer(s.reduced)
-		for j, f := range [...]*factor{&c.a, &c.b} {
-			if source := s.source.Inputs[j]; source.Maybe {
-				f.guards = b.guards(nil, source)
-			}
-		}
+		c.a.guards, c.b.guards = s.guards[:s.firstGuards], s.guards[s.firstGuards:]
 		if b.wantsMicrokernel(s, &c) {
 			s.contraction = b.scratch.contraction.new()
 			*s.contraction = c

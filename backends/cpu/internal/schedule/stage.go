@@ -41,8 +41,10 @@ type stage struct {
 	stream bool
 
 	reduces bool
-	guards  []guard
-	keep    *access
+	// Of a contraction's guards, the first firstGuards are its first factor's.
+	guards      []guard
+	firstGuards int
+	keep        *access
 	// accumulates says that out holds a partial result before the stage runs: from
 	// an earlier member of a list, or because clears sets it to the identity first.
 	accumulates, clears bool
@@ -98,8 +100,17 @@ func (b *builder) addStage(source *lower.Stage) {
 }
 
 func (b *builder) addReduction(s *stage, reduced formula.Set) {
-	for _, g := range s.source.Guards {
-		s.guards = b.guards(s.guards, g)
+	guarded := s.source.Guards
+	if s.source.Class == lower.Contraction {
+		guarded = s.source.Inputs
+	}
+	for i, a := range guarded {
+		if a.Maybe {
+			s.guards = b.guards(s.guards, a)
+		}
+		if i == 0 {
+			s.firstGuards = len(s.guards)
+		}
 	}
 	if s.source.Keep != nil {
 		s.keep, _ = b.access(s.source.Keep, nil)
