@@ -13,5 +13,5 @@ func installedMemory() uint64 {
 	if unix.Sysinfo(&info) != nil {
 		return math.MaxUint64
 	}
-	return (uint64(info.Totalram) + uint64(info.Totalswap)) * uint64(max(info.Unit, 1))
+	return (uint64(info.Totalram) + uint64(info.Totalswap)) * uint64(max(info.Unit, 1)) //nolint:unconvert // the fields have 32 bits on 386
 }
