@@ -1,6 +1,8 @@
 package formula
 
 import (
+	"fmt"
+
 	"github.com/dnngen/dnngen/internal/layout"
 	"github.com/dnngen/dnngen/internal/vector"
 )
@@ -36,6 +38,18 @@ type Values struct {
 	// FirstLoop[s] + i. Loops counts them all.
 	FirstLoop [MaxSizes]uint8
 	Loops     int
+}
+
+// NumberLoops gives each element of each size a loop.
+func (v *Values) NumberLoops() error {
+	v.Loops = 0
+	for i := range v.Sizes {
+		v.FirstLoop[i] = uint8(v.Loops)
+		if v.Loops += v.Sizes[i].Len; v.Loops > MaxLoops {
+			return fmt.Errorf("the sizes have more than %d elements in all", MaxLoops)
+		}
+	}
+	return nil
 }
 
 // LoopSet returns the loops of the given indices.

@@ -82,25 +82,30 @@ func (p *Problem) fillAttr(a *formula.Attr) error {
 	return nil
 }
 
+// DescribeAttr returns text such as "strides is [2 1]".
+func (p *Problem) DescribeAttr(a *formula.Attr) string {
+	v := &p.Values.Attrs[a.Index]
+	text := strconv.Itoa(v.At[0])
+	switch a.Kind {
+	case formula.Float:
+		text = fmt.Sprint(v.Real)
+	case formula.FloatList:
+		text = fmt.Sprint(v.Reals)
+	case formula.Bool:
+		text = strconv.FormatBool(v.At[0] != 0)
+	case formula.Enum:
+		text = a.Values[v.At[0]]
+	case formula.IntList:
+		text = layout.List(v.At[:v.Len])
+	}
+	return a.Name + " is " + text
+}
+
 // describe lists the attributes and sizes that e uses, with their values.
 func (p *Problem) describe(e *formula.Expr) string {
 	var facts []string
 	for i := range e.Attrs.All() {
-		a, v := p.Spec.Attrs[i], &p.Values.Attrs[i]
-		text := strconv.Itoa(v.At[0])
-		switch a.Kind {
-		case formula.Float:
-			text = fmt.Sprint(v.Real)
-		case formula.FloatList:
-			text = fmt.Sprint(v.Reals)
-		case formula.Bool:
-			text = strconv.FormatBool(v.At[0] != 0)
-		case formula.Enum:
-			text = a.Values[v.At[0]]
-		case formula.IntList:
-			text = layout.List(v.At[:v.Len])
-		}
-		facts = append(facts, a.Name+" is "+text)
+		facts = append(facts, p.DescribeAttr(p.Spec.Attrs[i]))
 	}
 	for i := range e.Sizes.All() {
 		size, v := p.Spec.Sizes[i], &p.Values.Sizes[i]

@@ -11,8 +11,8 @@ import (
 
 // The types of scales and of zero-points, the default first.
 var (
-	scaleTypes     = []dtype.Type{dtype.F32, dtype.F16, dtype.BF16}
-	zeroPointTypes = []dtype.Type{dtype.S32, dtype.S8, dtype.U8, dtype.S4, dtype.U4}
+	ScaleTypes     = []dtype.Type{dtype.F32, dtype.F16, dtype.BF16}
+	ZeroPointTypes = []dtype.Type{dtype.S32, dtype.S8, dtype.U8, dtype.S4, dtype.U4}
 )
 
 // Group returns how many consecutive indices of dimension d share a value, in a
@@ -41,16 +41,16 @@ func (p *Problem) checkQuants() error {
 
 func (p *Problem) checkQuant(s *Slot) error {
 	a, q := p.Spec.Args[s.Arg], &s.Quant
-	rule, entries, types := a.Scales, a.ScaleEntries, scaleTypes
+	rule, entries, types := a.Scales, a.ScaleEntries, ScaleTypes
 	if s.Kind == ZeroPoints {
-		rule, entries, types = a.ZeroPoints, a.ZeroPointEntries, zeroPointTypes
+		rule, entries, types = a.ZeroPoints, a.ZeroPointEntries, ZeroPointTypes
 	}
 	if q.Type == 0 {
 		q.Type = types[0]
 	}
 	data := &p.Slots[p.Members(a)[s.Member]].Desc
 	rank, grouped := data.Rank(), q.Groups != [2]int{}
-	switch allowed := p.dimsOf(a, entries); {
+	switch allowed := DimsOf(&p.cursor, a, entries); {
 	case rule == nil:
 		return fmt.Errorf("%s takes none", a.Name)
 	case !slices.Contains(types, q.Type):
@@ -82,11 +82,16 @@ func (p *Problem) checkQuant(s *Slot) error {
 	return s.Desc.Err()
 }
 
-// dimsOf returns the dimensions that some entries of a's shape stand for.
-func (p *Problem) dimsOf(a *formula.Arg, entries formula.Set) formula.Set {
+// DimsOf returns the dimensions that some entries of a's shape stand for.
+func DimsOf(c *formula.Cursor, a *formula.Arg, entries formula.Set) formula.Set {
 	var dims formula.Set
-	for i := range entries.All() {
-		dims |= (formula.Only(Span(&p.cursor, &a.Entries[i])) - 1) << p.firstDim(a, i)
+	first := 0
+	for i := range a.Entries {
+		span := Span(c, &a.Entries[i])
+		if entries.Has(i) {
+			dims |= (formula.Only(span) - 1) << first
+		}
+		first += span
 	}
 	return dims
 }

@@ -144,7 +144,7 @@ func (p *Problem) setMember(member int) {
 }
 
 func (p *Problem) checkDims(a *formula.Arg) error {
-	if err := p.numberLoops(); err != nil {
+	if err := p.Values.NumberLoops(); err != nil {
 		return err
 	}
 	for member, slot := range p.Members(a) {

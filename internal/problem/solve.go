@@ -24,20 +24,7 @@ func (p *Problem) solve() error {
 			return err
 		}
 	}
-	return p.numberLoops()
-}
-
-// numberLoops gives each element of each size a loop.
-func (p *Problem) numberLoops() error {
-	v := &p.Values
-	v.Loops = 0
-	for i := range v.Sizes {
-		v.FirstLoop[i] = uint8(v.Loops)
-		if v.Loops += v.Sizes[i].Len; v.Loops > formula.MaxLoops {
-			return fmt.Errorf("the sizes have more than %d elements in all", formula.MaxLoops)
-		}
-	}
-	return nil
+	return p.Values.NumberLoops()
 }
 
 // waits reports whether e needs a size that is left to run time.
@@ -110,7 +97,7 @@ func (p *Problem) checkRule(r formula.Rule) error {
 		return nil
 	}
 	// The indices of all and any need loops, though not every length is known yet.
-	if err := p.numberLoops(); err != nil {
+	if err := p.Values.NumberLoops(); err != nil {
 		return err
 	}
 	for lane := range p.Values.Len(r.Condition) {

@@ -1,0 +1,217 @@
+package interp
+
+import (
+	"math"
+
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// The errors allowed to a transcendental function. Exp and Pow get only the
+// relative one.
+const (
+	relativeError = 2e-5
+	absoluteError = 1e-6
+	// waveReach is the size of argument up to which Sin and Cos must be accurate.
+	waveReach = 1e6
+)
+
+// corners applies an operation that is monotonic in each operand, without rounding.
+func corners(op vector.Op, x, y Value) Value {
+	v := Point(formula.Apply(op, x.Exact, y.Exact))
+	v.NaN = v.NaN || x.NaN || y.NaN
+	if x.empty() || y.empty() || x.Low == x.Exact && x.point() && y.Low == y.Exact && y.point() {
+		return v
+	}
+	for _, a := range [...]float64{x.Low, x.High} {
+		for _, b := range [...]float64{y.Low, y.High} {
+			corner := formula.Apply(op, a, b)
+			if math.IsNaN(corner) && (!x.point() || !y.point()) {
+				return anything(v.Exact)
+			}
+			v.include(corner)
+		}
+	}
+	return v
+}
+
+// binary applies an operation of two numbers.
+func binary(op vector.Op, x, y Value) Value {
+	switch op {
+	case vector.Add:
+		return add(x, y)
+	case vector.Mul:
+		return product(x, y).rounded()
+	case vector.Div:
+		return quotient(x, y).rounded()
+	case vector.Pow:
+		return power(x, y).approximate(0)
+	}
+	return corners(op, x, y).rounded()
+}
+
+// add allows either operand to be summed among the terms of the other, as a bias
+// is that starts an accumulator.
+func add(x, y Value) Value {
+	v := corners(vector.Add, x, y)
+	if x.terms+y.terms == 0 {
+		return v.rounded()
+	}
+	terms := x.terms + y.terms + 1
+	mass := max(float64(x.mass), x.magnitude()) + max(float64(y.mass), y.magnitude())
+	return summed(v, float64(terms), mass, x.whole() && y.whole())
+}
+
+// summed bounds a sum in any order, of terms with the given total magnitude. Whole
+// numbers add exactly while they fit the significand.
+func summed(v Value, terms, mass float64, whole bool) Value {
+	// Factors common to the terms, such as scales, may be applied to the sum instead.
+	const refactoring = 4
+	switch {
+	case mass > math.MaxFloat32/2:
+		return anything(v.Exact)
+	case !whole || mass > 1/unit:
+		v = v.Within(0, drift(terms+refactoring)*mass+terms*leastNormal)
+	}
+	v.terms, v.mass = float32(terms), float32(mass)
+	return v.rounded()
+}
+
+// drift returns the relative error that n roundings can build up.
+func drift(n float64) float64 { return math.Expm1(n * unit) }
+
+func product(x, y Value) Value {
+	v := corners(vector.Mul, x, y)
+	v.NaN = v.NaN || x.Allows(0) && y.infinite() || y.Allows(0) && x.infinite()
+	return v
+}
+
+func square(x Value) Value {
+	size := unary(vector.Abs, x)
+	return corners(vector.Mul, size, size).rounded()
+}
+
+func quotient(x, y Value) Value {
+	v := corners(vector.Div, x, y)
+	if x.empty() || !y.Allows(0) || x.point() && x.Low == 0 && y.point() {
+		return v
+	}
+	// A zero may have either sign.
+	v.Low, v.High, v.NaN = -inf, inf, v.NaN || x.Allows(0)
+	return v
+}
+
+// divide also allows a product with the reciprocal.
+func divide(x, y Value) Value {
+	return binary(vector.Div, x, y).or(binary(vector.Mul, x, binary(vector.Div, Point(1), y)))
+}
+
+func power(x, y Value) Value {
+	v := corners(vector.Pow, x, y)
+	if x.NaN && y.Allows(0) || y.NaN && x.Allows(1) {
+		v.include(1)
+	}
+	switch {
+	case x.empty() || y.empty():
+	case x.Low < 0 && !y.point() && math.Floor(y.High) >= y.Low:
+		return anything(v.Exact)
+	case x.Allows(0):
+		for _, exponent := range [...]float64{y.Low, y.High} {
+			v.include(math.Pow(0, exponent))
+			v.include(math.Pow(math.Copysign(0, -1), exponent))
+		}
+	}
+	v.NaN = v.NaN || x.Low < 0 && x.High > -inf && !y.whole()
+	return v
+}
+
+// approximate allows the error of a transcendental function.
+func (v Value) approximate(absolute float64) Value {
+	w := v.Within(relativeError, absolute)
+	if v.Low < 0 {
+		w.Low -= leastNormal
+	}
+	if v.High > 0 {
+		w.High += leastNormal
+	}
+	return w.rounded()
+}
+
+// unary applies an operation of one number.
+func unary(op vector.Op, x Value) Value {
+	v := Point(formula.Apply(op, x.Exact, 0))
+	if v.NaN = v.NaN || x.NaN; x.empty() {
+		return v
+	}
+	if x.Low != x.Exact || x.High != x.Exact {
+		v.include(formula.Apply(op, x.Low, 0))
+		v.include(formula.Apply(op, x.High, 0))
+	}
+	// Zero is where Abs turns, and where the domains of Sqrt and Log begin.
+	if x.Allows(0) {
+		v.include(formula.Apply(op, 0, 0))
+	}
+	switch op {
+	case vector.Exp:
+		return v.approximate(0)
+	case vector.Log, vector.Tanh, vector.Erf:
+		return v.approximate(absoluteError)
+	case vector.Sin:
+		return wave(v, x, math.Pi/2).approximate(absoluteError)
+	case vector.Cos:
+		return wave(v, x, 0).approximate(absoluteError)
+	}
+	return v.rounded()
+}
+
+// wave adds to v the extremes that a sine wave with a crest at the given angle
+// has within x.
+func wave(v, x Value, crest float64) Value {
+	reaches := func(angle float64) bool {
+		return x.magnitude() > waveReach || math.Floor((x.High-angle)/(2*math.Pi)) > math.Floor((x.Low-angle)/(2*math.Pi))
+	}
+	if reaches(crest) {
+		v.include(1)
+	}
+	if reaches(crest + math.Pi) {
+		v.include(-1)
+	}
+	return v
+}
+
+// truth is the exact result of a condition, and those that a kernel may get.
+type truth struct{ exact, mayHold, mayFail bool }
+
+func surely(holds bool) truth { return truth{holds, holds, !holds} }
+
+func (t truth) not() truth { return truth{!t.exact, t.mayFail, t.mayHold} }
+
+func (t truth) and(u truth) truth {
+	return truth{t.exact && u.exact, t.mayHold && u.mayHold, t.mayFail || u.mayFail}
+}
+
+func compare(op vector.Op, x, y Value) truth {
+	if x.empty() || y.empty() {
+		return surely(op == vector.NotEqual)
+	}
+	nan := x.NaN || y.NaN
+	switch op {
+	case vector.Less:
+		return truth{x.Exact < y.Exact, x.Low < y.High, nan || x.High >= y.Low}
+	case vector.LessEqual:
+		return truth{x.Exact <= y.Exact, x.Low <= y.High, nan || x.High > y.Low}
+	case vector.Equal:
+		return truth{x.Exact == y.Exact, x.Low <= y.High && y.Low <= x.High, nan || x.Low != y.High || x.High != y.Low}
+	}
+	return compare(vector.Equal, x, y).not()
+}
+
+func choose(t truth, x, y Value) Value {
+	if !t.exact {
+		x, y = y, x
+	}
+	if t.mayHold && t.mayFail {
+		return x.or(y)
+	}
+	return x
+}

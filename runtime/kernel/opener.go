@@ -1,0 +1,13 @@
+package kernel
+
+import (
+	"github.com/dnngen/dnngen/internal/core"
+	"github.com/dnngen/dnngen/internal/problem"
+)
+
+func init() {
+	core.KernelBridge = core.Opener[*Definition, Attr]{
+		Definition: (*Definition).load,
+		Attr:       func(a Attr) problem.Value { return a.value },
+	}
+}

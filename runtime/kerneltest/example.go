@@ -1,0 +1,82 @@
+package kerneltest
+
+import (
+	"errors"
+	"math"
+	"testing"
+
+	"github.com/dnngen/dnngen/internal/interp"
+	"github.com/dnngen/dnngen/internal/invent"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/trial"
+	"github.com/dnngen/dnngen/runtime/dnn"
+)
+
+// Tensor returns a tensor that holds the values in row-major order, whatever its
+// layout. With no values it is poisoned, as suits an output: its floats are NaN. It
+// is closed when the test ends.
+func Tensor(t testing.TB, eng *dnn.Engine, desc dnn.Desc, values ...float64) dnn.AnyTensor {
+	t.Helper()
+	d := (*layout.Desc)(&desc)
+	must(t, d.Err())
+	memory := invent.Poisoned(d)
+	if len(values) > 0 {
+		checkCount(t, d, values)
+		memory = invent.Encode(d, func(position int) float64 { return values[position] })
+	}
+	s, err := eng.NewStream(dnn.StreamOptions{})
+	must(t, err)
+	tensor, err := trial.Allocate(s, d, memory)
+	must(t, errors.Join(err, s.Close()))
+	t.Cleanup(func() { must(t, tensor.Close()) })
+	return tensor.AnyTensor
+}
+
+// Expect waits for s, and fails the test unless got holds want in row-major order.
+//
+// Integers, infinities and NaNs must be as written. Another number may be off by
+// 1e-4 of its size, plus 1e-5 of the largest number wanted or of 1, whichever is
+// less, before it is rounded to the tensor's type.
+func Expect(t testing.TB, s *dnn.Stream, got dnn.AnyTensor, want ...float64) {
+	t.Helper()
+	if got == nil {
+		t.Fatal("the tensor is nil")
+	}
+	desc := layout.Desc(got.Desc())
+	checkCount(t, &desc, want)
+	memory := invent.Poisoned(&desc)
+	must(t, dnn.ReadBytes(s, got, memory))
+	scale := 0.0
+	for _, w := range want {
+		if size := math.Abs(w); size > scale && !math.IsInf(w, 0) {
+			scale = size
+		}
+	}
+	if scale == 0 || scale > 1 {
+		scale = 1
+	}
+	elements := make([]interp.Element, len(want))
+	for i, w := range want {
+		elements[i] = interp.Element{Position: i, Value: interp.Point(w)}
+		if !desc.Type().Integer() {
+			elements[i].Value = elements[i].Within(1e-4, 1e-5*scale).Stored(desc.Type())
+		}
+	}
+	if err := trial.Compare(&desc, memory, elements); err != nil {
+		t.Errorf("%s: %v", desc.String(), err)
+	}
+}
+
+func checkCount(t testing.TB, desc *layout.Desc, values []float64) {
+	t.Helper()
+	if desc.IsDynamic() || len(values) != desc.Elements() {
+		t.Fatalf("there are %d values for %s", len(values), desc.String())
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
