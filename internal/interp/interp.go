@@ -71,7 +71,8 @@ func (in *Interpreter) Output(slot, budget int) ([]Element, error) {
 	statement := in.statement(spec.Tensors[slices.IndexFunc(spec.Tensors, func(t *formula.Tensor) bool { return t.Arg == a })])
 	value, passes := in.compiler.number(statement.Value, 0), in.passes(slot)
 	out, axes, n := &table{name: s.Name, dims: s.Desc.Dims()}, in.axes(a, statement.Target), in.loops(statement.Loops)
-	copies := len(passes) == 0 && s.Desc.Type() == dtype.S32 && in.readsS32(statement.Value)
+	read := in.compiler.branch(statement.Value)
+	copies := len(passes) == 0 && s.Desc.Type() == dtype.S32 && read.Op == formula.OpArg && in.cursor.Present.Has(read.Ref)
 
 	points, start := count(n.dims), in.steps
 	elements := make([]Element, 0, min(points, budget))
@@ -92,7 +93,7 @@ func (in *Interpreter) Output(slot, budget int) ([]Element, error) {
 			index = Index(index, out.dims, position)
 			v = apply(v, index)
 		}
-		if copies {
+		if copies && in.holdsS32(spec.Args[read.Ref]) {
 			v = Point(v.Exact)
 		} else {
 			v = v.Stored(s.Desc.Type())
@@ -119,17 +120,11 @@ func scatter(n int) int {
 	}
 }
 
-// readsS32 reports whether e is just an element of an s32 input, which a copy must
-// not pass through f32.
-func (in *Interpreter) readsS32(e *formula.Expr) bool {
-	if e = in.compiler.branch(e); e.Op != formula.OpArg {
-		return false
-	}
-	members := in.p.Members(in.p.Spec.Args[e.Ref])
-	return len(members) > 0 && !slices.ContainsFunc(members, func(slot int) bool {
-		s := &in.p.Slots[slot]
-		return s.Desc.Type() != dtype.S32 || s.ScalesSlot >= 0 || s.ZeroPointsSlot >= 0
-	})
+// holdsS32 reports whether an input holds plain s32, which a copy must not pass
+// through f32.
+func (in *Interpreter) holdsS32(a *formula.Arg) bool {
+	s := &in.p.Slots[in.p.SlotOf(&in.cursor, a)]
+	return s.Desc.Type() == dtype.S32 && s.ScalesSlot < 0 && s.ZeroPointsSlot < 0
 }
 
 // completeTemporaries computes the cells that no output reads, as a kernel may.
