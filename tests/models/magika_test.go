@@ -26,7 +26,7 @@ func TestMagika(t *testing.T) {
 		files := len(chunk) / length
 		x := n.must(gather.Do(n.s, table, upload(n, chunk, files, length)))
 		x = n.must(dnn.Reshape(x, files, 512, 256))
-		x = n.must(dnn.Permute(x, 0, 2, 1))
+		x = n.reorder(n.must(dnn.Permute(x, 0, 2, 1)), dnn.Dense(dnn.F32, files, 256, 512), nil)
 		x = n.layerNorm(x, "norm0")
 		x = n.conv(n.convArgs(x, "conv"), convolution.Attrs{}, convolution.PostOps{}.Eltwise(eltwise.GeluTanh()))
 		x = n.must(dnn.Reshape(n.reduceSpace(x, reduction.AlgMax), files, 512))
@@ -53,7 +53,7 @@ func (n *net) magikaTable() dnn.AnyTensor {
 	return table
 }
 
-// layerNorm normalizes the last dim of x, and keeps its layout.
+// layerNorm normalizes the last dim of x.
 func (n *net) layerNorm(x dnn.AnyTensor, name string) dnn.AnyTensor {
 	scale, shift, y := n.weight(name+".weight"), n.weight(name+".bias"), n.alloc(x.Desc())
 	p, err := layernorm.New(n.eng, layernorm.Config{
