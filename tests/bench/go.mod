@@ -7,6 +7,6 @@ require (
 	github.com/ebitengine/purego v0.11.3
 )
 
-require golang.org/x/sys v0.50.0 // indirect
+require golang.org/x/sys v0.50.0
 
 replace github.com/dnngen/dnngen => ../..
