@@ -46,8 +46,8 @@ Example:
 		name:    "new",
 		usage:   "new NAME",
 		summary: "write a working spec to start from, and its //go:generate line",
-		help: `New writes NAME.toml, a working spec, and NAME_generate.go, which holds its
-//go:generate line, in the current folder. It replaces no file.
+		help: `New writes NAME.toml, a working spec, and NAME_generate.go, which holds the spec's
+go:generate line, in the current folder. It replaces no file.
 
 Example:
   go tool dnngen new swiglu && go generate ./... && go mod tidy && go test ./...`,
