@@ -31,7 +31,7 @@ func TestMistakes(t *testing.T) {
 
 func TestExitCodes(t *testing.T) {
 	t.Chdir(t.TempDir())
-	write(t, "bad.toml", "version = 1\nnmae = 1")
+	write(t, "bad.toml", "version = 1\nunknown = 1")
 	for _, c := range []struct {
 		line string
 		code int
