@@ -254,7 +254,8 @@ func (c *Cursor) Holds(e *Expr, lane int) bool {
 	case x.Type == Whole && y.Type == Whole:
 		return compare(e.Math, c.Whole(x, lane), c.Whole(y, lane))
 	}
-	return compare(e.Math, c.Real(x, lane), c.Real(y, lane))
+	// As in a kernel, so that an attribute that was set to 0.1 equals 0.1.
+	return compare(e.Math, float32(c.Real(x, lane)), float32(c.Real(y, lane)))
 }
 
 func (c *Cursor) quantify(e *Expr, lane int) bool {

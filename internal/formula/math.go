@@ -60,7 +60,7 @@ func Identity(op vector.Op) float64 {
 	return 0
 }
 
-func compare[T int | float64](op vector.Op, x, y T) bool {
+func compare[T int | float32](op vector.Op, x, y T) bool {
 	switch op {
 	case vector.Less:
 		return x < y

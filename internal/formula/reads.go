@@ -50,6 +50,13 @@ func (c *checker) readArg(at scope, e *syntax.Expr, a *Arg) *Expr {
 	if read.Args = c.indices(at, e, a.packs(), a.Shape); read.Args == nil {
 		return badExpr
 	}
+	for i, entry := range a.Entries {
+		index := read.Args[i]
+		own := index.bad || index.Op == OpIndex && entry.Size.Op == OpSize && index.Ref == entry.Size.Ref
+		if e.Maybe && (entry.Broadcast || entry.Optional) && !own {
+			return c.report(at.key, e.Args[i].Pos, `%s may lack the dimension %s, so a read with "?" must take it at that size's own index`, a.Name, entry.Text)
+		}
+	}
 	return c.make(read)
 }
 

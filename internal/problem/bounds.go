@@ -35,7 +35,7 @@ func (p *Problem) Dims(dims []Dim, c *formula.Cursor, a *lower.Access) []Dim {
 		entry := &a.Arg.Entries[i]
 		for lane := range Span(c, entry) {
 			dim := Dim{index, lane, desc.Dim(d)}
-			if entry.Broadcast && dim.Size == 1 && !a.Maybe {
+			if entry.Broadcast && dim.Size == 1 {
 				dim.Index = nil
 			}
 			dims = append(dims, dim)

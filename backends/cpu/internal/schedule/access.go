@@ -256,6 +256,9 @@ func (b *builder) index(e *formula.Expr, lane int) index {
 func (b *builder) guards(guards []guard, source *lower.Access) []guard {
 	var room [layout.MaxRank]problem.Dim
 	for _, dim := range b.problem.Dims(room[:0], &b.scratch.cursor, source) {
+		if dim.Index == nil {
+			continue
+		}
 		g := guard{b.index(dim.Index, dim.Lane), dim.Size}
 		low, high := g.origin, g.origin
 		if g.coefficients != nil {

@@ -49,7 +49,7 @@ func (pl *Plan) addNest(source *lower.Nest, member int) {
 	pl.nests = append(pl.nests, nest{size: scratch.ints.make(pl.none + 1), box: scratch.ints.make(pl.none + 1), memberLoop: pl.none})
 	b := builder{Plan: pl, nest: &pl.nests[len(pl.nests)-1]}
 	scratch.accesses = scratch.accesses[:0]
-	scratch.temps = append(scratch.temps[:0], make([]temp, len(pl.problem.Program.Temps))...)
+	scratch.temps = scratch.temp.make(len(pl.problem.Program.Temps))
 	if spec.Count != nil {
 		b.memberLoop = values.Loop(spec.Count.Index, 0)
 	}

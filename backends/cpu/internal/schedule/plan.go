@@ -46,6 +46,7 @@ type planScratch struct {
 	ints        arena[int]
 	floats      arena[float32]
 	access      arena[access]
+	temp        arena[temp]
 	pointers    arena[*access]
 	curves      arena[curve]
 	levels      arena[level]
@@ -60,6 +61,7 @@ func (s *planScratch) reset() {
 	s.ints.reset()
 	s.floats.reset()
 	s.access.reset()
+	s.temp.reset()
 	s.pointers.reset()
 	s.curves.reset()
 	s.levels.reset()
