@@ -1,0 +1,130 @@
+package property
+
+import (
+	_ "unsafe" // for go:linkname
+
+	_ "github.com/dnngen/dnngen/generated/batchnorm"
+	_ "github.com/dnngen/dnngen/generated/binary"
+	_ "github.com/dnngen/dnngen/generated/concat"
+	_ "github.com/dnngen/dnngen/generated/convolution"
+	_ "github.com/dnngen/dnngen/generated/deconvolution"
+	_ "github.com/dnngen/dnngen/generated/eltwise"
+	_ "github.com/dnngen/dnngen/generated/gather"
+	_ "github.com/dnngen/dnngen/generated/groupnorm"
+	_ "github.com/dnngen/dnngen/generated/innerproduct"
+	_ "github.com/dnngen/dnngen/generated/layernorm"
+	_ "github.com/dnngen/dnngen/generated/lrn"
+	_ "github.com/dnngen/dnngen/generated/matmul"
+	_ "github.com/dnngen/dnngen/generated/pooling"
+	_ "github.com/dnngen/dnngen/generated/prelu"
+	_ "github.com/dnngen/dnngen/generated/reduction"
+	_ "github.com/dnngen/dnngen/generated/reorder"
+	_ "github.com/dnngen/dnngen/generated/resampling"
+	_ "github.com/dnngen/dnngen/generated/rmsnorm"
+	_ "github.com/dnngen/dnngen/generated/rope"
+	_ "github.com/dnngen/dnngen/generated/sdpa"
+	_ "github.com/dnngen/dnngen/generated/shuffle"
+	_ "github.com/dnngen/dnngen/generated/softmax"
+	_ "github.com/dnngen/dnngen/generated/sum"
+	"github.com/dnngen/dnngen/runtime/kernel"
+)
+
+// A generated package keeps its definition, with the compiled routines, to itself.
+
+//go:linkname batchnormDefinition github.com/dnngen/dnngen/generated/batchnorm.definition
+var batchnormDefinition *kernel.Definition
+
+//go:linkname binaryDefinition github.com/dnngen/dnngen/generated/binary.definition
+var binaryDefinition *kernel.Definition
+
+//go:linkname concatDefinition github.com/dnngen/dnngen/generated/concat.definition
+var concatDefinition *kernel.Definition
+
+//go:linkname convolutionDefinition github.com/dnngen/dnngen/generated/convolution.definition
+var convolutionDefinition *kernel.Definition
+
+//go:linkname deconvolutionDefinition github.com/dnngen/dnngen/generated/deconvolution.definition
+var deconvolutionDefinition *kernel.Definition
+
+//go:linkname eltwiseDefinition github.com/dnngen/dnngen/generated/eltwise.definition
+var eltwiseDefinition *kernel.Definition
+
+//go:linkname gatherDefinition github.com/dnngen/dnngen/generated/gather.definition
+var gatherDefinition *kernel.Definition
+
+//go:linkname groupnormDefinition github.com/dnngen/dnngen/generated/groupnorm.definition
+var groupnormDefinition *kernel.Definition
+
+//go:linkname innerproductDefinition github.com/dnngen/dnngen/generated/innerproduct.definition
+var innerproductDefinition *kernel.Definition
+
+//go:linkname layernormDefinition github.com/dnngen/dnngen/generated/layernorm.definition
+var layernormDefinition *kernel.Definition
+
+//go:linkname lrnDefinition github.com/dnngen/dnngen/generated/lrn.definition
+var lrnDefinition *kernel.Definition
+
+//go:linkname matmulDefinition github.com/dnngen/dnngen/generated/matmul.definition
+var matmulDefinition *kernel.Definition
+
+//go:linkname poolingDefinition github.com/dnngen/dnngen/generated/pooling.definition
+var poolingDefinition *kernel.Definition
+
+//go:linkname preluDefinition github.com/dnngen/dnngen/generated/prelu.definition
+var preluDefinition *kernel.Definition
+
+//go:linkname reductionDefinition github.com/dnngen/dnngen/generated/reduction.definition
+var reductionDefinition *kernel.Definition
+
+//go:linkname reorderDefinition github.com/dnngen/dnngen/generated/reorder.definition
+var reorderDefinition *kernel.Definition
+
+//go:linkname resamplingDefinition github.com/dnngen/dnngen/generated/resampling.definition
+var resamplingDefinition *kernel.Definition
+
+//go:linkname rmsnormDefinition github.com/dnngen/dnngen/generated/rmsnorm.definition
+var rmsnormDefinition *kernel.Definition
+
+//go:linkname ropeDefinition github.com/dnngen/dnngen/generated/rope.definition
+var ropeDefinition *kernel.Definition
+
+//go:linkname sdpaDefinition github.com/dnngen/dnngen/generated/sdpa.definition
+var sdpaDefinition *kernel.Definition
+
+//go:linkname shuffleDefinition github.com/dnngen/dnngen/generated/shuffle.definition
+var shuffleDefinition *kernel.Definition
+
+//go:linkname softmaxDefinition github.com/dnngen/dnngen/generated/softmax.definition
+var softmaxDefinition *kernel.Definition
+
+//go:linkname sumDefinition github.com/dnngen/dnngen/generated/sum.definition
+var sumDefinition *kernel.Definition
+
+// standard returns the definitions by package.
+func standard() map[string]*kernel.Definition {
+	return map[string]*kernel.Definition{
+		"batchnorm":     batchnormDefinition,
+		"binary":        binaryDefinition,
+		"concat":        concatDefinition,
+		"convolution":   convolutionDefinition,
+		"deconvolution": deconvolutionDefinition,
+		"eltwise":       eltwiseDefinition,
+		"gather":        gatherDefinition,
+		"groupnorm":     groupnormDefinition,
+		"innerproduct":  innerproductDefinition,
+		"layernorm":     layernormDefinition,
+		"lrn":           lrnDefinition,
+		"matmul":        matmulDefinition,
+		"pooling":       poolingDefinition,
+		"prelu":         preluDefinition,
+		"reduction":     reductionDefinition,
+		"reorder":       reorderDefinition,
+		"resampling":    resamplingDefinition,
+		"rmsnorm":       rmsnormDefinition,
+		"rope":          ropeDefinition,
+		"sdpa":          sdpaDefinition,
+		"shuffle":       shuffleDefinition,
+		"softmax":       softmaxDefinition,
+		"sum":           sumDefinition,
+	}
+}

@@ -1,0 +1,88 @@
+package property
+
+import (
+	"flag"
+	"maps"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/dnngen/dnngen/backends/cpu"
+	"github.com/dnngen/dnngen/generated/binary"
+	"github.com/dnngen/dnngen/generated/eltwise"
+	"github.com/dnngen/dnngen/internal/core"
+	"github.com/dnngen/dnngen/internal/invent"
+	"github.com/dnngen/dnngen/internal/problem"
+	"github.com/dnngen/dnngen/internal/trial"
+	"github.com/dnngen/dnngen/runtime/dnn"
+	"github.com/dnngen/dnngen/runtime/kernel"
+)
+
+var (
+	cases = flag.Int("cases", 40, "the `number` of problems for each primitive")
+	seed  = flag.Uint64("seed", 2, "the seed of the problems")
+)
+
+func TestStandard(t *testing.T) {
+	definitions := standard()
+	packages, err := os.ReadDir("../../generated")
+	must(t, err)
+	for _, p := range packages {
+		if p.IsDir() && definitions[p.Name()] == nil {
+			t.Errorf("the package %s is not in the list of definitions", p.Name())
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(definitions)) {
+		t.Run(name, func(t *testing.T) {
+			verify(t, definitions[name], invent.Limits{Elements: 3e5, Terms: 2e7}, cpu.ISAs())
+		})
+	}
+}
+
+// verify checks a primitive with 1 and with 3 threads on each instruction set.
+func verify(t *testing.T, def *kernel.Definition, large invent.Limits, isas []cpu.ISA) {
+	t.Parallel()
+	var engines []*dnn.Engine
+	for _, isa := range isas {
+		for _, threads := range []int{1, 3} {
+			eng, err := cpu.New(cpu.Options{ISA: isa, Threads: threads})
+			must(t, err)
+			t.Cleanup(func() { must(t, eng.Close()) })
+			engines = append(engines, eng)
+		}
+	}
+	found, err := trial.Verify(def, invent.Options{
+		Seed: *seed, Small: invent.Limits{Elements: 4e3, Terms: 1e5}, Large: large, LargeShare: 0.3,
+		Budget: 2e4, Functions: postOps(t),
+	}, *cases, engines...)
+	must(t, err)
+	t.Logf("%d problems agree with the interpreter on %v", found, isas)
+}
+
+func postOps(t *testing.T) (ops []problem.PostOp) {
+	add := func(kind problem.PostOpKind, f core.Function) {
+		function, params, err := f.Resolve()
+		must(t, err)
+		ops = append(ops, problem.PostOp{Kind: kind, Function: function, Params: params})
+	}
+	for _, f := range []dnn.Eltwise{
+		eltwise.Relu(0), eltwise.Relu(0.25), eltwise.Elu(1.5), eltwise.Linear(-0.5, 2), eltwise.Pow(2, 2), eltwise.Pow(1, 3),
+		eltwise.Clip(-1, 6), eltwise.Round(), eltwise.Logistic(), eltwise.Swish(1.5), eltwise.SoftRelu(2), eltwise.Mish(),
+		eltwise.Hardswish(1.0/6, 0.5), eltwise.GeluErf(), eltwise.GeluTanh(), eltwise.Abs(), eltwise.Exp(), eltwise.Tanh(),
+	} {
+		add(problem.Eltwise, core.Function(f))
+	}
+	for _, f := range []dnn.Binary{
+		binary.Add(), binary.Add(), binary.Sub(), binary.Mul(), binary.Mul(), binary.Div(), binary.Max(), binary.Min(), binary.Ge(), binary.Ne(),
+	} {
+		add(problem.Binary, core.Function(f))
+	}
+	return ops
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
