@@ -2,6 +2,7 @@ package cpu_test
 
 import (
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +28,19 @@ func TestInstructionSets(t *testing.T) {
 	rt.WantError(t, rt.Err(cpu.New(cpu.Options{ISA: 99})), dnn.ErrInvalidArgument, "ISA(99)")
 	t.Setenv("DNNGEN_ISA", "sse2")
 	rt.WantError(t, rt.Err(cpu.New(cpu.Options{})), dnn.ErrInvalidArgument, `DNNGEN_ISA is "sse2"`)
+}
+
+func TestInstructionSetsOfOtherArchitectures(t *testing.T) {
+	t.Setenv("DNNGEN_ISA", "")
+	foreign, capped := cpu.NEON, []cpu.ISA{cpu.Portable}
+	if runtime.GOARCH == "arm64" {
+		foreign, capped = cpu.AVX2, cpu.ISAs()
+	}
+	rt.WantError(t, rt.Err(cpu.New(cpu.Options{ISA: foreign})), dnn.ErrUnavailable, "this CPU and build have only")
+	t.Setenv("DNNGEN_ISA", foreign.String())
+	if got := cpu.ISAs(); !slices.Equal(got, capped) {
+		t.Errorf("capped to %v, %v are usable, want %v", foreign, got, capped)
+	}
 }
 
 func TestBadThreadCounts(t *testing.T) {

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,13 +19,16 @@ const (
 	Portable ISA = iota + 1 // plain Go
 	AVX2                    // with FMA, F16C and BMI2
 	AVX512                  // F, BW, DQ and VL
+	NEON                    // of arm64, with dot products where the CPU has them
 )
+
+func (isa ISA) valid() bool { return isa >= Portable && isa.inner() < vector.ISACount }
 
 func (isa ISA) inner() vector.ISA { return vector.ISA(isa - Portable) }
 
 // String returns the name that DNNGEN_ISA takes, such as "avx2".
 func (isa ISA) String() string {
-	if isa < Portable || isa > AVX512 {
+	if !isa.valid() {
 		return "ISA(" + strconv.Itoa(int(isa)) + ")"
 	}
 	return isa.inner().String()
@@ -34,42 +38,48 @@ func (isa ISA) String() string {
 // DNNGEN_ISA allows, best first. The last is always [Portable].
 func ISAs() []ISA {
 	limit, _ := capOfEnvironment() // New reports a bad value
+	return upTo(simd.Best().Within(limit))
+}
+
+func outer(isa vector.ISA) ISA { return Portable + ISA(isa) }
+
+// upTo lists what a CPU with best can run, best first.
+func upTo(best vector.ISA) []ISA {
 	var list []ISA
-	for isa := min(limit, bestISA()); isa >= Portable; isa-- {
-		list = append(list, isa)
+	for isa := range best.Descending() {
+		list = append(list, outer(isa))
 	}
 	return list
 }
 
-func bestISA() ISA { return Portable + ISA(simd.Best()) }
-
-// capOfEnvironment returns the best instruction set that DNNGEN_ISA allows, which
+// capOfEnvironment returns the widest instruction set that DNNGEN_ISA allows, which
 // is Portable if that is bad.
-func capOfEnvironment() (ISA, error) {
+func capOfEnvironment() (vector.ISA, error) {
 	text := os.Getenv("DNNGEN_ISA")
-	switch strings.ToLower(text) {
-	case "", "avx512":
-		return AVX512, nil
-	case "avx2":
-		return AVX2, nil
-	case "neon", "portable": // arm64 runs plain Go
-		return Portable, nil
+	if text == "" {
+		return simd.Best(), nil
 	}
-	return Portable, fault.Invalid("DNNGEN_ISA is %q, but must be avx512, avx2, neon or portable", text)
+	for isa := range vector.ISACount {
+		if strings.EqualFold(text, isa.String()) {
+			return isa, nil
+		}
+	}
+	return vector.Portable, fault.Invalid("DNNGEN_ISA is %q, but must be avx512, avx2, neon or portable", text)
 }
 
 func chooseISA(wanted ISA) (ISA, error) {
 	limit, err := capOfEnvironment()
+	best := simd.Best()
 	switch {
 	case err != nil:
 		return 0, err
 	case wanted == 0:
-		return min(limit, bestISA()), nil
-	case wanted > AVX512:
+		return outer(best.Within(limit)), nil
+	case !wanted.valid():
 		return 0, fault.Invalid("%v is not an instruction set", wanted)
-	case wanted > bestISA():
-		return 0, fault.New(fault.ErrUnavailable, "%v was asked for, but this CPU and build go up to %v", wanted, bestISA())
-	case wanted > limit:
+	case !slices.Contains(upTo(best), wanted):
+		return 0, fault.New(fault.ErrUnavailable, "%v was asked for, but this CPU and build have only %v", wanted, upTo(best))
+	case !slices.Contains(ISAs(), wanted):
 		return 0, fault.New(fault.ErrUnavailable, "%v was asked for, but DNNGEN_ISA allows only up to %v", wanted, limit)
 	}
 	return wanted, nil

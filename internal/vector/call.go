@@ -44,34 +44,3 @@ type Call struct {
 
 // Func is a compiled routine.
 type Func func(*Call)
-
-// ISA is an instruction set for which routines are compiled.
-type ISA uint8
-
-// The instruction sets.
-const (
-	Portable ISA = iota
-	AVX2         // with FMA, F16C and BMI2
-	AVX512       // F, BW, DQ and VL
-)
-
-func (isa ISA) String() string { return [...]string{"portable", "avx2", "avx512"}[isa] }
-
-// Code is one routine compiled for each instruction set. A function is nil
-// where the platform or a build tag rules its instruction set out.
-type Code struct {
-	Key                    string
-	Portable, AVX2, AVX512 Func
-}
-
-// For returns the best function that a CPU limited to isa can run, and the
-// instruction set that the function uses.
-func (c *Code) For(isa ISA) (Func, ISA) {
-	switch {
-	case isa == AVX512 && c.AVX512 != nil:
-		return c.AVX512, AVX512
-	case isa != Portable && c.AVX2 != nil:
-		return c.AVX2, AVX2
-	}
-	return c.Portable, Portable
-}

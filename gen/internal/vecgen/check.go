@@ -21,7 +21,7 @@ func check(o Options, routines []Named) error {
 	}
 	taken := map[string]bool{"_": true, "init": true, "kernel": true, "math": true, "unsafe": true}
 	suffixes := []string{"", keySuffix, portable.suffix}
-	for _, k := range assembly {
+	for _, k := range slices.Concat(amd64Kernels, arm64Kernels) {
 		suffixes = append(suffixes, k.suffix)
 	}
 	for _, r := range routines {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"golang.org/x/sys/cpu"
@@ -19,10 +20,14 @@ import (
 
 var keepTrial = flag.String("trial", "", "build the trial module in this new `directory` and keep it, to read or benchmark it")
 
+var trialArch = flag.String("goarch", runtime.GOARCH, "build the trial module for this `architecture`; go test runs it through go_GOOS_GOARCH_exec")
+
 func bestISA() vector.ISA {
 	x := cpu.X86
 	switch {
-	case !x.HasAVX2 || !x.HasFMA:
+	case *trialArch == "arm64":
+		return vector.NEON
+	case *trialArch != "amd64" || !x.HasAVX2 || !x.HasFMA:
 		return vector.Portable
 	case !x.HasAVX512F || !x.HasAVX512DQ || !x.HasAVX512VL:
 		return vector.AVX2
@@ -64,7 +69,7 @@ func TestGeneratedCode(t *testing.T) {
 
 	for _, args := range [][]string{{"vet", "."}, {"test", "-vet=off", "-v", "."}, {"build", "-tags", "purego", "."}} {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOFLAGS=")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOFLAGS=", "GOARCH="+*trialArch)
 		output, err := cmd.CombinedOutput()
 		if err != nil {
 			t.Fatalf("go %s: %v\n%s", args[0], err, output)

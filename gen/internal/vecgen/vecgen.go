@@ -1,11 +1,11 @@
 // Package vecgen compiles vector routines to Go assembly and to plain Go.
 //
 // Assembly passes through three packages: ir expands a routine to simple vector
-// operations, unrolls and fuses them; regalloc places the values; and x86 prints
-// the loops around them. Another architecture needs only a printer of its own.
+// operations, unrolls and fuses them; regalloc places the values; and x86 or neon
+// prints the loops around them. Another architecture needs only a printer.
 //
-// For a routine named NAME the kernels are NAMEGo, NAMEAVX2 and NAMEAVX512. In
-// assembly the functions are accurate to:
+// For a routine named NAME the kernels are NAMEGo, NAMEAVX2, NAMEAVX512 and
+// NAMENEON. In assembly the functions are accurate to:
 //
 //	exp       1e-6 relative
 //	log       3e-7 relative
@@ -22,6 +22,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/dnngen/dnngen/gen/internal/vecgen/internal/neon"
 	"github.com/dnngen/dnngen/gen/internal/vecgen/internal/plain"
 	"github.com/dnngen/dnngen/gen/internal/vecgen/internal/x86"
 	"github.com/dnngen/dnngen/internal/vector"
@@ -47,8 +48,9 @@ type Options struct {
 
 // The build constraints of the assembly, and of its stand-in.
 const (
-	withAssembly    = "//go:build amd64 && !purego"
-	withoutAssembly = "//go:build !amd64 || purego"
+	onAMD64   = "//go:build amd64 && !purego"
+	onARM64   = "//go:build arm64 && !purego"
+	elsewhere = "//go:build (!amd64 && !arm64) || purego"
 )
 
 // kernel is one of the functions compiled from each routine.
@@ -58,22 +60,24 @@ type kernel struct {
 }
 
 var (
-	portable = kernel{vector.Portable, "Portable", "Go"}
-	assembly = []kernel{{vector.AVX2, "AVX2", "AVX2"}, {vector.AVX512, "AVX512", "AVX512"}}
+	portable     = kernel{vector.Portable, "Portable", "Go"}
+	amd64Kernels = []kernel{{vector.AVX2, "AVX2", "AVX2"}, {vector.AVX512, "AVX512", "AVX512"}}
+	arm64Kernels = []kernel{{vector.NEON, "NEON", "NEON"}}
 )
 
 // keySuffix ends the name of the constant that holds a routine's key.
 const keySuffix = "Key"
 
-// Files returns STEM.go, STEM_amd64.go, STEM_amd64.s and STEM_other.go. For each
-// routine they define func NAME() Routine, which gives its key and the kernels
-// that the platform has. The bytes depend on nothing but the arguments.
+// Files returns STEM.go, STEM_other.go, and STEM_ARCH.go and STEM_ARCH.s for amd64
+// and arm64. For each routine they define func NAME() Routine, which gives its key
+// and the kernels that the platform has. The bytes depend on nothing but the arguments.
 func Files(o Options, routines []Named) (map[string][]byte, error) {
 	if err := check(o, routines); err != nil {
 		return nil, err
 	}
-	common, amd64, other := o.goFile(), o.goFile(), o.goFile()
-	var text x86.File
+	common, amd64, arm64, other := o.goFile(), o.goFile(), o.goFile(), o.goFile()
+	var amd64Text x86.File
+	var arm64Text neon.File
 	for _, r := range routines {
 		formula := plain.Formula(r.Routine)
 		common.Const().Id(r.Name + keySuffix).Op("=").Lit(r.Routine.Key()).Line()
@@ -85,22 +89,24 @@ func Files(o Options, routines []Named) (map[string][]byte, error) {
 		common.Add(plain.Func(r.Name+portable.suffix, r.Routine, o.Import)).Line()
 
 		o.constructor(other, r.Name, nil)
-		o.constructor(amd64, r.Name, assembly)
-		for _, k := range assembly {
-			name := r.Name + k.suffix
-			amd64.Commentf("%s is %s in assembly.", name, r.Name+portable.suffix)
-			amd64.Comment("//")
-			amd64.Comment("//go:noescape")
-			amd64.Func().Id(name).Params(jen.Id("c").Op("*").Qual(o.Import, "Call")).Line()
-			text.Add(name, formula, r.Routine, k.isa)
+		o.constructor(amd64, r.Name, amd64Kernels)
+		for _, k := range amd64Kernels {
+			amd64Text.Add(o.declare(amd64, r.Name, k), formula, r.Routine, k.isa)
+		}
+		o.constructor(arm64, r.Name, arm64Kernels)
+		for _, k := range arm64Kernels {
+			arm64Text.Add(o.declare(arm64, r.Name, k), formula, r.Routine)
 		}
 	}
 
-	files := map[string][]byte{o.Stem + "_amd64.s": append(o.opening(withAssembly), text.Bytes()...)}
+	files := map[string][]byte{
+		o.Stem + "_amd64.s": append(o.opening(onAMD64), amd64Text.Bytes()...),
+		o.Stem + "_arm64.s": append(o.opening(onARM64), arm64Text.Bytes()...),
+	}
 	for _, f := range []struct {
 		suffix, constraint string
 		*jen.File
-	}{{".go", "", common}, {"_amd64.go", withAssembly, amd64}, {"_other.go", withoutAssembly, other}} {
+	}{{".go", "", common}, {"_amd64.go", onAMD64, amd64}, {"_arm64.go", onARM64, arm64}, {"_other.go", elsewhere, other}} {
 		source := bytes.NewBuffer(o.opening(f.constraint))
 		if err := f.Render(source); err != nil {
 			return nil, fmt.Errorf("writing %s: %w", o.Stem+f.suffix, err)
@@ -134,6 +140,16 @@ func (o Options) opening(constraint string) []byte {
 		text.WriteString(constraint + "\n\n")
 	}
 	return text.Bytes()
+}
+
+// declare adds the declaration of a routine's kernel in assembly, and returns its name.
+func (o Options) declare(f *jen.File, routine string, k kernel) string {
+	name := routine + k.suffix
+	f.Commentf("%s is %s in assembly.", name, routine+portable.suffix)
+	f.Comment("//")
+	f.Comment("//go:noescape")
+	f.Func().Id(name).Params(jen.Id("c").Op("*").Qual(o.Import, "Call")).Line()
+	return name
 }
 
 // constructor adds the function that gathers a routine's portable kernel and others.

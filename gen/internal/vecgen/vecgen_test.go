@@ -35,7 +35,7 @@ func TestFiles(t *testing.T) {
 	if !maps.EqualFunc(files, generate(t, routines), bytes.Equal) {
 		t.Error("two runs differ")
 	}
-	want := []string{"kernels.go", "kernels_amd64.go", "kernels_amd64.s", "kernels_other.go"}
+	want := []string{"kernels.go", "kernels_amd64.go", "kernels_amd64.s", "kernels_arm64.go", "kernels_arm64.s", "kernels_other.go"}
 	if got := slices.Sorted(maps.Keys(files)); !slices.Equal(got, want) {
 		t.Fatalf("got the files %v, want %v", got, want)
 	}
@@ -53,7 +53,7 @@ func TestFiles(t *testing.T) {
 		"keep[row, col] = exp(x0 - x1)\n//\tout[row] = sum(col: keep[row, col])\n",
 		"out[row, col] = maxof(depth: x0)\n",
 	} {
-		for _, name := range []string{"kernels.go", "kernels_amd64.s"} {
+		for _, name := range []string{"kernels.go", "kernels_amd64.s", "kernels_arm64.s"} {
 			if !bytes.Contains(files[name], []byte(formula)) {
 				t.Errorf("%s does not quote %q", name, formula)
 			}

@@ -137,11 +137,11 @@ func (pl *Plan) placeGlobals() {
 // Name returns the name of the implementation.
 func (pl *Plan) Name() string { return Name(pl.problem, pl.kernels) }
 
-var names = func() (names [lower.General + 1][vector.AVX512 + 2]string) {
+var names = func() (names [lower.General + 1][vector.ISACount + 1]string) {
 	for class := range names {
 		for isa := range names[class] {
 			code := "interpreted"
-			if isa <= int(vector.AVX512) {
+			if isa < int(vector.ISACount) {
 				code = vector.ISA(isa).String()
 			}
 			names[class][isa] = lower.Class(class).String() + " " + code
@@ -160,7 +160,7 @@ func Name(p *problem.Problem, k *simd.Kernels) string {
 				r = s.Along
 			}
 			if r.Code.Key == "" {
-				return names[p.Program.Class][vector.AVX512+1]
+				return names[p.Program.Class][vector.ISACount]
 			}
 			_, used = r.Code.For(used)
 		}

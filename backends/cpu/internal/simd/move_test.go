@@ -259,7 +259,7 @@ func TestMoversKeepOperandsOnTheStack(t *testing.T) {
 }
 
 func BenchmarkMove(b *testing.B) {
-	for isa := range Best() + 1 {
+	for isa := range Best().Descending() {
 		k := For(isa)
 		run := func(name string, dt dtype.Type, rows, cols int, turned bool, move func(typed Block, floats *float32)) {
 			b.Run(fmt.Sprintf("%v/%s/%v/%dx%d", isa, name, dt, rows, cols), func(b *testing.B) {

@@ -46,14 +46,14 @@ type Kernels struct {
 
 var (
 	best    = detect()
-	kernels = [...]Kernels{newKernels(vector.Portable), newKernels(vector.AVX2), newKernels(vector.AVX512)}
+	kernels = [...]Kernels{newKernels(vector.Portable), newKernels(vector.AVX2), newKernels(vector.AVX512), newKernels(vector.NEON)}
 )
 
 // Best returns the widest instruction set that this CPU and this build can run.
 func Best() vector.ISA { return best }
 
-// For returns the kernels for isa, or for Best if isa is beyond it.
-func For(isa vector.ISA) *Kernels { return &kernels[min(isa, best)] }
+// For returns the kernels for isa, or for the best within it that this CPU has.
+func For(isa vector.ISA) *Kernels { return &kernels[best.Within(isa)] }
 
 func newKernels(isa vector.ISA) Kernels {
 	pick := func(code vector.Code) vector.Func {

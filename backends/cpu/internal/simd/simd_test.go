@@ -11,7 +11,7 @@ import (
 
 // eachISA runs a test on every instruction set that the CPU has.
 func eachISA(t *testing.T, test func(t *testing.T, k *Kernels, random *rand.Rand)) {
-	for isa := vector.Portable; isa <= Best(); isa++ {
+	for isa := range Best().Descending() {
 		t.Run(isa.String(), func(t *testing.T) { test(t, For(isa), rand.New(rand.NewPCG(1, 2))) })
 	}
 }
@@ -58,8 +58,8 @@ func extent(rows, cols, ld int) int {
 }
 
 func TestFor(t *testing.T) {
-	for _, isa := range []vector.ISA{vector.Portable, vector.AVX2, vector.AVX512} {
-		if got, want := For(isa).ISA, min(isa, Best()); got != want {
+	for isa := range vector.ISACount {
+		if got, want := For(isa).ISA, Best().Within(isa); got != want {
 			t.Errorf("For(%v) has the instruction set %v, want %v", isa, got, want)
 		}
 	}

@@ -28,7 +28,7 @@ const (
 	Sub
 	Mul
 	Div
-	Min // a < b ? a : b, so only a NaN in b is kept
+	Min // a < b ? a : b, so only a NaN in b is kept, unless the target KeepsNaN
 	Max // a > b ? a : b
 	Sqrt
 	Floor
@@ -44,10 +44,12 @@ const (
 	OrAnd // a | b&c
 	AddInt
 	SubInt
+	MulInt
 	ShiftLeft  // by Imm
 	ShiftRight // by Imm, keeping the sign
 	ToFloat
-	Lookup // lane a, modulo the number of lanes, of b
+	Lookup      // lane a, modulo the number of lanes, of b
+	LookupBytes // for each byte of a, the byte with that number of Graph.Tables[Imm]
 
 	Less // this and those up to Either give truth values
 	LessEqual
@@ -96,8 +98,12 @@ func (in *Instr) Args() []Value { return in.args[:in.arity] }
 
 // Target says what an instruction set offers.
 type Target struct {
-	Lanes        int  // 8 or 16
+	Lanes        int  // 4, 8 or 16
 	Scale, OrAnd bool // whether it has these operations
+	// LookupBytes says that it has that operation, on eight lanes, in place of Lookup.
+	LookupBytes bool
+	// KeepsNaN says that Min and Max give NaN if either operand is NaN.
+	KeepsNaN bool
 }
 
 // TableData is a constant vector. Its name tells it from all others.

@@ -110,6 +110,9 @@ func (b *builder) div(x, y Value) Value {
 // operation sees to one operand. The other needs no test if it is a constant,
 // and only one a call if it does not vary.
 func (b *builder) extreme(op Op, x, y Value) Value {
+	if b.KeepsNaN {
+		return b.op(op, x, y)
+	}
 	if in := b.Instrs[y]; in.Op == Const || !in.Varies && b.Instrs[x].Varies {
 		x, y = y, x
 	}

@@ -117,6 +117,14 @@ func (b *builder) wave(x, n, k Value) Value {
 	return b.clamp(b.op(MulAdd, y, r, r), -1, 1)
 }
 
+// tableLanes returns the number of lanes in a table, and so of pieces in erf and tanh.
+func (t Target) tableLanes() int {
+	if t.LookupBytes {
+		return 8
+	}
+	return t.Lanes
+}
+
 // localPieces reports whether each polynomial of erf and tanh is in the distance
 // from an origin in its piece, rather than in |x|. That takes more instructions,
 // but wide pieces need a degree at which powers of |x| would cancel badly.
@@ -130,13 +138,13 @@ const erfEnd = 3.875
 func erfWidth(lanes int) float32 { return erfEnd / (float32(lanes) - 1.5) }
 
 func (b *builder) erf(x Value) Value {
-	width := erfWidth(b.Lanes)
-	size := b.op(Min, b.float(width*float32(b.Lanes-1)), b.abs(x))
+	width := erfWidth(b.tableLanes())
+	size := b.op(Min, b.float(width*float32(b.tableLanes()-1)), b.abs(x))
 	piece := b.op(MulAdd, size, b.float(1/width), b.float(magic))
-	if localPieces(b.Lanes) {
+	if localPieces(b.tableLanes()) {
 		size = b.op(NegMulAdd, b.op(Sub, piece, b.float(magic)), b.float(width), size)
 	}
-	return b.withSign(b.piecewise("erf", erfPieces[b.Lanes], size, piece), x)
+	return b.withSign(b.piecewise("erf", erfPieces[b.tableLanes()], size, piece), x)
 }
 
 // tanhGrid describes tanh's pieces, which widen with |x|: the piece is given by
@@ -151,15 +159,15 @@ var tanhGrid = map[int]struct {
 }
 
 func (b *builder) tanh(x Value) Value {
-	grid := tanhGrid[b.Lanes]
+	grid := tanhGrid[b.tableLanes()]
 	size := b.op(Min, b.float(grid.limit), b.abs(x))
 	shifted := b.op(Add, size, b.float(grid.offset))
-	if localPieces(b.Lanes) {
+	if localPieces(b.tableLanes()) {
 		start := b.op(And, shifted, b.bits(^uint32(0)<<grid.shift))
 		size = b.op(Sub, size, b.op(Sub, start, b.float(grid.offset)))
 	}
 	piece := b.imm(ShiftRight, grid.shift, shifted)
-	return b.withSign(b.piecewise("tanh", tanhPieces[b.Lanes], size, piece), x)
+	return b.withSign(b.piecewise("tanh", tanhPieces[b.tableLanes()], size, piece), x)
 }
 
 // piecewise returns, in each lane, the polynomial in x that piece chooses.
@@ -169,6 +177,15 @@ func (b *builder) piecewise(name string, pieces [][]float32, x, piece Value) Val
 		for i := range lanes {
 			lanes[i] = pieces[i][k]
 		}
-		return b.op(Lookup, piece, b.table(fmt.Sprintf("%s%d_%d", name, len(pieces), k), lanes))
+		return b.lookup(piece, b.table(fmt.Sprintf("%s%d_%d", name, len(pieces), k), lanes))
 	})
+}
+
+// lookup returns lane i, modulo the number of lanes, of a table.
+func (b *builder) lookup(i, table Value) Value {
+	if !b.LookupBytes {
+		return b.op(Lookup, i, table)
+	}
+	first := b.op(MulInt, b.op(And, i, b.bits(uint32(b.tableLanes()-1))), b.bits(0x04040404))
+	return b.imm(LookupBytes, b.Instrs[table].Imm, b.op(AddInt, first, b.bits(0x03020100)))
 }

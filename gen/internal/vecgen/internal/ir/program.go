@@ -15,7 +15,8 @@ type Block struct {
 	Tail bool
 	Code []Value
 	// Carried lists what a reduction hands from block to block: for Along the
-	// Total and, for Min and Max, the Poison; for Across a Total a vector.
+	// Total and, for a Min or Max that loses NaNs, the Poison; for Across a Total
+	// a vector.
 	Carried []Carry
 }
 
@@ -127,7 +128,7 @@ func (u *unroller) tailMask() Value {
 	return u.op(Less, u.table("lanes"+strconv.Itoa(u.Lanes), numbers), count)
 }
 
-// Reducer returns the operation for a routine's Reduce. Min and Max lose NaNs.
+// Reducer returns the operation for a routine's Reduce. Min and Max may lose NaNs.
 func Reducer(reduce vector.Op) Op {
 	return map[vector.Op]Op{vector.Add: Add, vector.Mul: Mul, vector.Min: Min, vector.Max: Max}[reduce]
 }
@@ -140,7 +141,7 @@ func (u *unroller) along(e []Value, tail bool) []Carry {
 		e[0] = u.op(Select, u.tailMask(), e[0], u.float(u.routine.Reduce.Identity()))
 	}
 	var poison []Carry
-	if op == Min || op == Max {
+	if (op == Min || op == Max) && !u.KeepsNaN {
 		var tests []Value
 		for pair := range slices.Chunk(e, 2) {
 			tests = append(tests, u.op(Unordered, pair[0], pair[len(pair)-1]))

@@ -6,31 +6,31 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dnngen/dnngen/gen/internal/vecgen/internal/abi"
 	"github.com/dnngen/dnngen/gen/internal/vecgen/internal/regalloc"
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
-// The fields of vector.Call, as of ABI 1.
-const (
-	callRows     = "0(DI)"
-	callDepth    = "8(DI)"
-	callCols     = "16(DI)"
-	callFlags    = "24(DI)"
-	callUniforms = "32(DI)"
+// The fields of vector.Call.
+var (
+	callRows     = callField(abi.Rows)
+	callDepth    = callField(abi.Depth)
+	callCols     = callField(abi.Cols)
+	callFlags    = callField(abi.Flags)
+	callUniforms = callField(abi.Uniforms)
 
-	callOut      operand = 40
-	callKeep     operand = 72
-	callIn       operand = 104
-	operandBytes operand = 32
+	callOut, callKeep = operand(abi.Out), operand(abi.Keep)
 )
+
+func callField(offset int) string { return strconv.Itoa(offset) + "(DI)" }
 
 // operand is the offset of a vector.Operand in the Call.
 type operand int
 
-func (o operand) data() string  { return at(int(o), "DI") }
-func (o operand) row() string   { return at(int(o)+8, "DI") }
-func (o operand) depth() string { return at(int(o)+16, "DI") }
-func (o operand) col() string   { return at(int(o)+24, "DI") }
+func (o operand) data() string  { return at(int(o)+abi.OperandData, "DI") }
+func (o operand) row() string   { return at(int(o)+abi.OperandRow, "DI") }
+func (o operand) depth() string { return at(int(o)+abi.OperandDepth, "DI") }
+func (o operand) col() string   { return at(int(o)+abi.OperandCol, "DI") }
 
 func at(offset int, base string) string {
 	if offset == 0 {
@@ -87,7 +87,7 @@ func newFunction(file *File, r *vector.Routine, m *regalloc.Machine) *function {
 	f.frame = f.Slots * f.vectorBytes
 	for _, n := range r.Nodes {
 		for n.Op == vector.Input && n.A >= len(f.inputs) {
-			f.inputs = append(f.inputs, input{operand: callIn + operand(len(f.inputs))*operandBytes, splat: f.reserve(f.vectorBytes)})
+			f.inputs = append(f.inputs, input{operand: operand(abi.In + len(f.inputs)*abi.OperandBytes), splat: f.reserve(f.vectorBytes)})
 		}
 	}
 	for i := range f.inputs {

@@ -24,7 +24,7 @@ func BenchmarkKernels(b *testing.B) {
 	const elements = 3072
 	x, y, perRow, totals, u := aligned(elements), aligned(elements), aligned(elements), aligned(elements), float32(1)
 	for _, name := range []string{"gelu", "geluTanh", "exp", "swish", "log", "pow", "sin", "softmaxTop", "softmaxTotal", "product", "squares"} {
-		for isa := vector.AVX2; isa <= best; isa++ {
+		for isa := range best.Descending() {
 			for _, cols := range []int{96, 512} {
 				call := vector.Call{Rows: elements / cols, Cols: cols, Uniforms: &u, Out: dense(y, cols), Keep: dense(y, cols)}
 				call.In[0], call.In[1] = dense(x, cols), dense(perRow, 1)

@@ -157,7 +157,7 @@ func TestBlocks(t *testing.T) {
 func (s *setting) agree(t *testing.T, i int) bool {
 	call, sample := s.call, &samples[i]
 	want := s.run(sample.Routine.Interpret)
-	for isa := range best + 1 {
+	for isa := range best.Descending() {
 		got := s.run(kernelOf(i, isa))
 		if s.call != call {
 			t.Fatalf("%s, %v: the call was changed", sample.Name, isa)

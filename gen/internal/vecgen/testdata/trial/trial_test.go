@@ -51,7 +51,7 @@ func index(name string) int {
 func find(name string, isa vector.ISA) vector.Func { return kernelOf(index(name), isa) }
 
 func eachISA(t *testing.T, test func(*testing.T, vector.ISA)) {
-	for isa := range best + 1 {
+	for isa := range best.Descending() {
 		t.Run(isa.String(), func(t *testing.T) { test(t, isa) })
 	}
 }
