@@ -27,8 +27,10 @@ spec or a folder of specs, and by default the current folder.
 If any spec has a mistake, nothing is written. Unchanged files are left alone,
 and only files that dnngen wrote are replaced or deleted.
 
+In a Go file, a command line follows "//go:generate".
+
 Example:
-  //go:generate go tool dnngen swiglu.toml`,
+  go tool dnngen swiglu.toml`,
 		define: generate,
 	},
 	{
