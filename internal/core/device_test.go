@@ -33,6 +33,8 @@ type handle struct{ frees int }
 
 func (h *handle) Free() error { h.frees++; return nil }
 
+func (h *handle) Place() (space, start uintptr) { return uintptr(unsafe.Pointer(h)), 0 }
+
 type event struct{ err error }
 
 func (e *event) Wait() error           { return e.err }

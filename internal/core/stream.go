@@ -32,6 +32,12 @@ type Event struct {
 	event  driver.Event
 }
 
+// NewEvent returns the event of e that its device knows as event.
+func NewEvent(e *Engine, event driver.Event) Event { return Event{engine: e, event: event} }
+
+// Driver returns the back end's side of e, which is nil for the zero value.
+func (e Event) Driver() driver.Event { return e.event }
+
 // Wait blocks until the command has ended, and returns its error.
 func (e Event) Wait() error {
 	if e.event == nil {
@@ -65,6 +71,15 @@ func (s *Stream) Engine() *Engine {
 		return nil
 	}
 	return s.engine
+}
+
+// Err returns an error if s cannot be used.
+func (s *Stream) Err() error {
+	err := s.lock()
+	if err == nil {
+		s.mu.Unlock()
+	}
+	return err
 }
 
 // Queue returns the back end's side of s, or nil.

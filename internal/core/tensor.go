@@ -51,6 +51,12 @@ func Wrap(e *Engine, data []byte, desc *layout.Desc) (*Tensor, error) {
 	})
 }
 
+// Adopt returns a tensor over the buffer that get returns. That is called last,
+// and only if the tensor has any bytes.
+func Adopt(e *Engine, desc *layout.Desc, get func(d driver.Device, bytes int) (driver.Buffer, error)) (*Tensor, error) {
+	return newTensor("adopting", e, desc, get)
+}
+
 // unalignedAccess says whether the CPU can load an element from any address.
 const unalignedAccess = runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64" ||
 	runtime.GOARCH == "386" || runtime.GOARCH == "wasm"
@@ -96,6 +102,12 @@ func (t *Tensor) Engine() *Engine {
 		return nil
 	}
 	return t.storage.engine
+}
+
+// Memory returns the memory of t, if t is open.
+func (t *Tensor) Memory() (m driver.Memory, err error) {
+	err = t.check(&m)
+	return m, err
 }
 
 // Host returns the bytes that t spans, if they are in host memory.
@@ -167,7 +179,16 @@ func (t *Tensor) sharesBytes() bool {
 // intersect reports whether two ranges of memory have a byte in common, and if
 // so by how many bytes b starts after a.
 func intersect(a, b *driver.Memory) (distance int, ok bool) {
-	from, to := uintptr(a.Host)+uintptr(a.Offset), uintptr(b.Host)+uintptr(b.Offset)
+	spaceA, from := place(a)
+	spaceB, to := place(b)
 	ok = to-from < uintptr(a.Bytes) && b.Bytes > 0 || from-to < uintptr(b.Bytes) && a.Bytes > 0
-	return int(to - from), ok && a.Handle == b.Handle
+	return int(to - from), ok && spaceA == spaceB
+}
+
+func place(m *driver.Memory) (space, start uintptr) {
+	start = uintptr(m.Host)
+	if m.Handle != nil {
+		space, start = m.Handle.Place()
+	}
+	return space, start + uintptr(m.Offset)
 }

@@ -36,9 +36,11 @@ type Buffer struct {
 	Handle Handle
 }
 
-// Handle is a back end's record of device memory. Two buffers are the same memory
-// if their handles are equal.
+// Handle is a back end's record of device memory.
 type Handle interface {
+	// Place says where the first byte lies. Buffers can overlap only within one
+	// space, as adopted ones may.
+	Place() (space, start uintptr)
 	// Free is called at most once, when the tensor that owns the memory is closed.
 	// That may be while a command uses it: the memory stays until the command ends.
 	Free() error
