@@ -1,0 +1,161 @@
+package gpu
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dnngen/dnngen/internal/core"
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/runtime/dnn"
+)
+
+// The functions of this file take a back end's own type of Device as D, and refuse
+// what belongs to any other back end. Each that takes an adopt function calls it at
+// most once, after all checks of its own, and releases the result if it still fails.
+
+var tensors = core.TensorBridge.(core.Bridge[dnn.AnyTensor])
+
+func deviceOf[D Device](e *core.Engine) (d *device, native D, err error) {
+	outer, err := e.Device()
+	if err != nil {
+		return nil, native, err
+	}
+	d, ok := outer.(*device)
+	if ok {
+		native, ok = d.native.(D)
+	}
+	if !ok {
+		return nil, native, fault.Invalid("the engine is %s, which belongs to another back end", outer.Name())
+	}
+	return d, native, nil
+}
+
+// DeviceOf returns the device of an open engine.
+func DeviceOf[D Device](e *dnn.Engine) (D, error) {
+	_, native, err := deviceOf[D]((*core.Engine)(e))
+	return native, err
+}
+
+// AdoptQueue returns a stream over a queue that has the given options.
+func AdoptQueue[D Device](e *dnn.Engine, o driver.QueueOptions, adopt func(D) (Queue, error)) (*dnn.Stream, error) {
+	d, native, err := deviceOf[D]((*core.Engine)(e))
+	if err != nil {
+		return nil, err
+	}
+	s, err := (*core.Engine)(e).NewStream(o, func(driver.Device, driver.QueueOptions) (driver.Queue, error) {
+		return d.openQueue(o, func() (Queue, error) { return adopt(native) })
+	})
+	return (*dnn.Stream)(s), err
+}
+
+// QueueOf returns the queue of an open stream.
+func QueueOf[D Device](s *dnn.Stream) (Queue, error) {
+	if err := (*core.Stream)(s).Err(); err != nil {
+		return nil, err
+	}
+	if _, err := DeviceOf[D](s.Engine()); err != nil {
+		return nil, err
+	}
+	return (*core.Stream)(s).Queue().(*queue).native, nil
+}
+
+// AdoptMemory returns a tensor over memory that must have so many bytes. An empty
+// tensor adopts nothing.
+func AdoptMemory[D Device](e *dnn.Engine, desc dnn.Desc, adopt func(d D, bytes int) (Memory, error)) (dnn.AnyTensor, error) {
+	d, native, err := deviceOf[D]((*core.Engine)(e))
+	if err != nil {
+		return nil, err
+	}
+	t, err := core.Adopt((*core.Engine)(e), (*layout.Desc)(&desc), func(_ driver.Device, bytes int) (driver.Buffer, error) {
+		return d.newBuffer(create(d, func() (Memory, error) { return adopt(native, bytes) }))
+	})
+	return tensors.Wrap(t), err
+}
+
+// MemoryOf returns the memory of an open tensor, and the offset in bytes at which
+// the tensor starts. An empty tensor may have none.
+func MemoryOf[D Device](t dnn.AnyTensor) (Memory, int, error) {
+	m, err := tensors.Unwrap(t).Memory()
+	if err == nil {
+		_, err = DeviceOf[D](t.Engine())
+	}
+	if err != nil || m.Handle == nil {
+		return nil, 0, err
+	}
+	return m.Handle.(*buffer).ref.memory(), m.Offset, nil
+}
+
+// ImportEvent returns an event of e that stands for one of the user's. That is
+// released when it has been seen to end and no command waits for it, or with e.
+func ImportEvent[D Device](e *dnn.Engine, adopt func(D) (Event, error)) (dnn.Event, error) {
+	d, native, err := deviceOf[D]((*core.Engine)(e))
+	if err != nil {
+		return dnn.Event{}, err
+	}
+	event, err := create(d, func() (Event, error) { return adopt(native) })
+	if err != nil {
+		return dnn.Event{}, err
+	}
+	op := &operation{device: d, event: event}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return dnn.Event{}, errors.Join(errClosed, event.release())
+	}
+	_ = d.imports.add(op) // the failures of others reach those who wait for them
+	return dnn.Event(core.NewEvent((*core.Engine)(e), op)), nil
+}
+
+func (d *device) sweepImports() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_ = d.imports.sweep()
+}
+
+// ExportEvent returns the native event of e, which stays valid until the caller
+// calls release, once. It returns neither for the zero event, or for one of an
+// in-order stream. For work that is known to have failed it returns the error.
+func ExportEvent[D Device](e dnn.Event) (event Event, release func() error, err error) {
+	outer := core.Event(e).Driver()
+	if outer == nil {
+		return nil, nil, nil
+	}
+	op, ok := outer.(*operation)
+	if ok {
+		_, ok = op.device.native.(D)
+	}
+	switch {
+	case !ok:
+		return nil, nil, fault.Invalid("the event belongs to another back end")
+	case op.inOrder:
+		return nil, nil, nil
+	}
+	r := op.hold()
+	if r == nil {
+		if op.err != nil {
+			return nil, nil, fmt.Errorf("the event has failed: %w", op.err)
+		}
+		if r, err = op.device.endedEvent(); err != nil {
+			return nil, nil, err
+		}
+	}
+	return r.event(), r.release, nil
+}
+
+// endedEvent returns a stand-in for a native event that has ended and been released.
+func (d *device) endedEvent() (*ref, error) {
+	return create(d, func() (event Event, err error) {
+		err = d.service.do(func(q Queue) error {
+			if event, err = q.Marker(Order{Signal: true}); err != nil {
+				return err
+			}
+			if err := event.Wait(); err != nil {
+				return errors.Join(err, event.Release())
+			}
+			return nil
+		})
+		return event, err
+	})
+}

@@ -1,0 +1,108 @@
+package gpu
+
+import (
+	"github.com/dnngen/dnngen/backends/internal/gpu/schedule"
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/problem"
+)
+
+// generated is the implementation that builds kernels from a formula.
+type generated struct{ device *device }
+
+func (generated) Name() string { return "generated" }
+
+func (g generated) Create(p *problem.Problem) (driver.Kernel, error) {
+	if err := schedule.ChooseLayouts(p); err != nil {
+		return nil, err
+	}
+	return &kernel{device: g.device, name: schedule.Name(p), dynamic: p.Dynamic()}, nil
+}
+
+type kernel struct {
+	device  *device
+	name    string
+	dynamic bool
+}
+
+func (k *kernel) Name() string { return k.name }
+
+// NewLaunch builds the programs of a problem whose sizes are known, so that its
+// runs on aligned tensors need not.
+func (k *kernel) NewLaunch(p *problem.Problem) (driver.Launch, error) {
+	l := &launch{device: k.device, problem: p}
+	if k.dynamic {
+		return l, nil
+	}
+	_, err := l.planFor(true)
+	return l, err
+}
+
+// launch is a problem with its plans, which are made when first needed.
+type launch struct {
+	device             *device
+	problem            *problem.Problem
+	aligned, unaligned *plan
+}
+
+// plan is a schedule with what it needs on the device.
+type plan struct {
+	*schedule.Plan
+	programs []*program // by launch
+	table    *ref
+}
+
+func (l *launch) Resized() {
+	for _, p := range [...]*plan{l.aligned, l.unaligned} {
+		if p != nil && p.table != nil {
+			_ = l.device.disown(p.table) // no run depends on the outcome
+		}
+	}
+	l.aligned, l.unaligned = nil, nil
+}
+
+func (l *launch) planFor(aligned bool) (_ *plan, err error) {
+	p := &l.unaligned
+	if aligned {
+		p = &l.aligned
+	}
+	if *p == nil {
+		*p, err = l.device.newPlan(l.problem, aligned)
+	}
+	return *p, err
+}
+
+func (d *device) newPlan(problem *problem.Problem, aligned bool) (*plan, error) {
+	scheduled, err := schedule.New(problem, d.info.Limits, aligned)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{Plan: scheduled, programs: make([]*program, len(scheduled.Launches))}
+	for i := range p.programs {
+		if p.programs[i], err = d.program(&p.Launches[i]); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.Table) == 0 {
+		return p, nil
+	}
+	p.table, err = d.alloc(len(p.Table), func(q Queue, m Memory) error { return q.Write(m, 0, p.Table) })
+	if err == nil {
+		err = own(d, p, p.table)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// allAligned reports whether a run's memory suits a plan with vector accesses.
+func allAligned(memory []driver.Memory) bool {
+	var bits uintptr
+	for i := range memory {
+		if m := &memory[i]; m.Bytes > 0 {
+			_, start := m.Handle.Place()
+			bits |= start | uintptr(m.Offset)
+		}
+	}
+	return bits%schedule.Alignment == 0
+}

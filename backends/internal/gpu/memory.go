@@ -1,0 +1,156 @@
+package gpu
+
+import (
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu/schedule"
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+)
+
+// buffer is the driver.Handle of a tensor, and the owner of its memory.
+type buffer struct{ ref *ref }
+
+func (b *buffer) Place() (space, start uintptr) { return b.ref.memory().Place() }
+
+func (b *buffer) Free() error { return b.ref.device.disown(b.ref) }
+
+func (d *device) newBuffer(memory *ref, err error) (driver.Buffer, error) {
+	if err != nil {
+		return driver.Buffer{}, err
+	}
+	b := &buffer{memory}
+	return driver.Buffer{Handle: b}, own(d, b, memory)
+}
+
+func (d *device) Alloc(bytes int) (driver.Buffer, error) { return d.newBuffer(d.allocZeros(bytes)) }
+
+func (d *device) Wrap(unsafe.Pointer, int) (driver.Buffer, error) {
+	return driver.Buffer{}, fault.New(fault.ErrUnimplemented, "%s cannot alias Go memory; allocate a tensor and write to it", d.info.Name)
+}
+
+func (d *device) allocZeros(bytes int) (*ref, error) {
+	return d.alloc(bytes, func(q Queue, m Memory) error {
+		if _, err := q.Fill(m, 0, bytes, 0, Order{}); err != nil {
+			return err
+		}
+		return q.Finish()
+	})
+}
+
+// alloc returns new memory, on which prepare has been called unless it is nil. If
+// there is too little, it frees what it can and tries again.
+func (d *device) alloc(bytes int, prepare func(Queue, Memory) error) (*ref, error) {
+	if uint64(bytes) > d.info.MaxAlloc {
+		return nil, fault.New(fault.ErrOutOfMemory, "%d bytes are more than the %d that %s allows in one allocation", bytes, d.info.MaxAlloc, d.info.Name)
+	}
+	r, err := d.tryAlloc(bytes, prepare)
+	for _, reclaim := range [...]func(){d.freeUnused, d.awaitClosed} {
+		if errors.Is(err, fault.ErrOutOfMemory) {
+			reclaim()
+			r, err = d.tryAlloc(bytes, prepare)
+		}
+	}
+	return r, err
+}
+
+// tryAlloc keeps its own account, since some drivers grant more than they have.
+func (d *device) tryAlloc(bytes int, prepare func(Queue, Memory) error) (*ref, error) {
+	size := uint64(bytes)
+	if total := d.allocated.Add(size); total > d.info.Memory {
+		d.allocated.Add(-size)
+		return nil, fault.New(fault.ErrOutOfMemory, "%d bytes do not fit: %d of the %d bytes of %s are in use", bytes, total-size, d.info.Memory, d.info.Name)
+	}
+	r, err := create(d, func() (Memory, error) { return d.native.Alloc(bytes) })
+	if err != nil {
+		d.allocated.Add(-size)
+		return nil, err
+	}
+	r.bytes = bytes
+	if prepare != nil {
+		if err := d.service.do(func(q Queue) error { return prepare(q, r.memory()) }); err != nil {
+			return nil, errors.Join(err, r.release())
+		}
+	}
+	return r, nil
+}
+
+// freeUnused frees scratch memory, and that of tensors which were dropped without
+// Close. The collector does not feel device memory, so it may not have run for long.
+func (d *device) freeUnused() {
+	for _, q := range d.listQueues() {
+		q.dropScratch()
+	}
+	runtime.GC()
+	d.mu.Lock()
+	var dead []*ref
+	for r, alive := range d.owned {
+		if !alive() {
+			dead = append(dead, r)
+			delete(d.owned, r)
+		}
+	}
+	d.mu.Unlock()
+	_ = releaseAll(dead) // the allocation that follows reports what matters
+}
+
+// awaitClosed waits for the queues, if their work holds memory that has no owner.
+func (d *device) awaitClosed() {
+	var kept uint64
+	d.mu.Lock()
+	for _, r := range slices.AppendSeq(slices.Clone(d.faults), maps.Keys(d.owned)) {
+		kept += uint64(r.bytes)
+	}
+	d.mu.Unlock()
+	if kept < d.allocated.Load() {
+		for _, q := range d.listQueues() {
+			q.drain()
+		}
+	}
+}
+
+func (d *device) listQueues() []*queue {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Keys(d.queues))
+}
+
+// maxIdleFaults bounds the fault buffers that are kept for later runs.
+const maxIdleFaults = 64
+
+// takeFault returns a zeroed buffer in which one run can record an error.
+func (d *device) takeFault() (*ref, error) {
+	d.mu.Lock()
+	if last := len(d.faults) - 1; last >= 0 {
+		defer d.mu.Unlock()
+		r := d.faults[last]
+		d.faults = d.faults[:last]
+		return r, nil
+	}
+	d.mu.Unlock()
+	return d.allocZeros(schedule.FaultBytes)
+}
+
+// returnFault takes back the buffer of a run that has ended, and returns the error
+// that is recorded in it.
+func (d *device) returnFault(r *ref, plan *schedule.Plan) error {
+	var record [schedule.FaultBytes]byte
+	err := d.service.do(func(q Queue) error { return q.Read(r.memory(), 0, record[:]) })
+	if err == nil {
+		err = plan.Err(&record)
+	}
+	d.mu.Lock()
+	keep := err == nil && record == [schedule.FaultBytes]byte{} && !d.closed && len(d.faults) < maxIdleFaults
+	if keep {
+		d.faults = append(d.faults, r)
+	}
+	d.mu.Unlock()
+	if keep {
+		return nil
+	}
+	return errors.Join(err, r.release())
+}

@@ -1,0 +1,82 @@
+package gpu
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// maxScratch bounds the scratch buffers of an out-of-order queue. A run that finds
+// them all in use follows the oldest user. An in-order queue needs only one.
+const maxScratch = 4
+
+// scratch is memory in which a run keeps values between its kernels.
+type scratch struct {
+	memory *ref
+	user   *operation // the last, on an out-of-order queue
+}
+
+// takeScratch gives s a buffer to itself, until returnScratch.
+func (q *queue) takeScratch(s *submission, bytes int) (err error) {
+	old := q.pickScratch(s.after)
+	if old.memory != nil && old.memory.bytes >= bytes {
+		s.scratch = old.memory
+		if old.user != nil {
+			s.follow(old.user)
+		}
+	} else {
+		if old.memory != nil {
+			// With room to spare, sizes that rise from run to run seldom allocate.
+			bytes = max(bytes, int(min(uint64(old.memory.bytes)/4*5, q.device.info.MaxAlloc, math.MaxInt)))
+		}
+		if err = old.memory.release(); err == nil {
+			s.scratch, err = q.device.alloc(bytes, nil)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.use(s.scratch)
+}
+
+// pickScratch removes from the queue's list the buffer that a command which follows
+// after should use. It returns none if that should be a new one.
+func (q *queue) pickScratch(after []*operation) scratch {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.IndexFunc(q.scratch, func(s scratch) bool {
+		if s.user == nil || slices.Contains(after, s.user) {
+			return true
+		}
+		ended, _ := s.user.poll()
+		return ended
+	})
+	if i < 0 && len(q.scratch) < maxScratch {
+		return scratch{}
+	}
+	i = max(i, 0)
+	picked := q.scratch[i]
+	q.scratch = slices.Delete(q.scratch, i, i+1)
+	return picked
+}
+
+// returnScratch is called with q.mu held.
+func (q *queue) returnScratch(s *submission, user *operation) {
+	if !q.outOfOrder {
+		user = nil
+	}
+	if s.scratch != nil {
+		q.scratch = append(q.scratch, scratch{s.scratch, user})
+	}
+}
+
+// dropScratch frees the scratch buffers, each once its last user has ended.
+func (q *queue) dropScratch() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.failed = cmp.Or(q.failed, q.open.sweep())
+	for _, s := range q.scratch {
+		q.failed = cmp.Or(q.failed, s.memory.release())
+	}
+	q.scratch = nil
+}

@@ -1,0 +1,201 @@
+package gpu
+
+import (
+	"github.com/dnngen/dnngen/backends/internal/gpu/schedule"
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+)
+
+// submission is a command on its way into a queue. Its slices serve the next too.
+type submission struct {
+	queue *queue
+	claims
+	name    string
+	waits   []Event  // for the next native command
+	memory  []Memory // by slot, and nil if empty
+	args    []Arg
+	scratch *ref
+	queued  bool // the driver has work that uses refs
+	last    *ref // the event of the last native command, if that has one
+}
+
+func (s *submission) reset() {
+	*s = submission{
+		queue: s.queue, claims: claims{refs: emptied(s.refs), after: emptied(s.after)},
+		waits: emptied(s.waits), memory: emptied(s.memory), args: emptied(s.args),
+	}
+}
+
+func emptied[T any](list []T) []T {
+	clear(list)
+	return list[:0]
+}
+
+// use holds r until the command has ended.
+func (s *submission) use(r *ref) error {
+	if !r.acquire() {
+		return fault.New(fault.ErrClosed, "a tensor or the engine was closed during the call")
+	}
+	s.refs = append(s.refs, r)
+	return nil
+}
+
+// follow makes the command wait for op.
+func (s *submission) follow(op *operation) {
+	if event := op.hold(); event != nil {
+		s.refs, s.waits = append(s.refs, event), append(s.waits, event.event())
+	}
+}
+
+// gather takes the dependencies and the memory of c.
+func (s *submission) gather(c *driver.Command) error {
+	for _, e := range c.After {
+		op := e.(*operation)
+		if ended, err := op.poll(); err != nil {
+			return driver.DependencyFailed(err)
+		} else if !ended {
+			s.after = append(s.after, op)
+			s.follow(op)
+		}
+	}
+	for i := range c.Memory {
+		var memory Memory
+		if m := &c.Memory[i]; m.Bytes > 0 {
+			r := m.Handle.(*buffer).ref
+			if err := s.use(r); err != nil {
+				return err
+			}
+			memory = r.memory()
+		}
+		s.memory = append(s.memory, memory)
+	}
+	return nil
+}
+
+func (s *submission) enqueue(c *driver.Command) error {
+	if err := s.gather(c); err != nil {
+		return err
+	}
+	q, m := s.queue.native, c.Memory
+	signal := c.WantEvent || c.Timed || len(s.after) > 0 || s.queue.wantsEvent()
+	switch {
+	case c.Op == driver.Run:
+		return s.run(c, signal)
+	case c.Op == driver.Barrier:
+		return s.send(signal, q.Barrier)
+	case m[0].Bytes == 0 && (c.Op == driver.Write || c.Op == driver.Read):
+		return nil
+	case m[0].Bytes == 0:
+		return s.send(signal, q.Marker)
+	case c.Op == driver.Write:
+		return q.Write(s.memory[0], m[0].Offset, c.Host)
+	case c.Op == driver.Read:
+		return q.Read(s.memory[0], m[0].Offset, c.Host)
+	case c.Op == driver.Copy:
+		return s.send(signal, func(o Order) (Event, error) {
+			return q.Copy(s.memory[0], m[0].Offset, s.memory[1], m[1].Offset, m[0].Bytes, o)
+		})
+	}
+	return s.send(signal, func(o Order) (Event, error) { return q.Fill(s.memory[0], m[0].Offset, m[0].Bytes, c.Value, o) })
+}
+
+// send queues one native command, after the one before it.
+func (s *submission) send(signal bool, command func(Order) (Event, error)) (err error) {
+	if s.last != nil {
+		if s.queue.outOfOrder {
+			s.waits = append(s.waits, s.last.event())
+		}
+		s.refs, s.last = append(s.refs, s.last), nil
+	}
+	order := Order{After: s.waits, Signal: signal}
+	if signal {
+		s.last, err = create(s.queue.device, func() (Event, error) { return command(order) })
+	} else {
+		_, err = command(order)
+	}
+	s.waits, s.queued = emptied(s.waits), s.queued || err == nil
+	return err
+}
+
+func (s *submission) run(c *driver.Command, signal bool) error {
+	l := c.Launch.(*launch)
+	p, err := l.planFor(allAligned(c.Memory))
+	if err != nil {
+		return err
+	}
+	s.name = l.problem.Name
+	if len(p.Launches) == 0 {
+		return s.send(signal, s.queue.native.Marker)
+	}
+	if err := s.provide(p); err != nil {
+		return err
+	}
+	for i := range p.Launches {
+		timesStart, isLast := c.Timed && i == 0, i == len(p.Launches)-1
+		if err := s.launch(c, p, i, s.queue.outOfOrder || timesStart || isLast && (signal || p.Checks)); err != nil {
+			return err
+		}
+		if timesStart {
+			s.first = s.last.event()
+		}
+	}
+	return nil
+}
+
+// provide gets all that a plan needs besides its slots, before any of it is queued.
+func (s *submission) provide(p *plan) (err error) {
+	for _, program := range p.programs {
+		if err == nil {
+			err = s.use(program.ref)
+		}
+	}
+	if err == nil && p.table != nil {
+		err = s.use(p.table)
+	}
+	if err == nil && p.ScratchBytes > 0 {
+		err = s.queue.takeScratch(s, p.ScratchBytes)
+	}
+	if err == nil && p.Checks {
+		s.plan = p.Plan
+		s.fault, err = s.queue.device.takeFault()
+	}
+	return err
+}
+
+func (s *submission) launch(c *driver.Command, p *plan, i int, signal bool) error {
+	l, program := &p.Launches[i], p.programs[i]
+	s.args = emptied(s.args)
+	for _, a := range l.Args {
+		s.args = append(s.args, s.argument(c, p, a))
+	}
+	return s.send(signal, func(o Order) (Event, error) {
+		program.launching.Lock()
+		defer program.launching.Unlock()
+		return s.queue.native.Launch(program.ref.object.(Kernel), s.args, Grid{Groups: l.Grid, GroupSize: l.Group}, o)
+	})
+}
+
+func (s *submission) argument(c *driver.Command, p *plan, a schedule.Arg) Arg {
+	switch a.Kind {
+	case schedule.Slot:
+		return Arg{Memory: s.memory[a.Value]}
+	case schedule.Scratch:
+		return pointer(s.scratch)
+	case schedule.Table:
+		return pointer(p.table)
+	case schedule.Fault:
+		return pointer(s.fault)
+	case schedule.Offset:
+		return Arg{Size: 8, Bits: uint64(c.Memory[a.Value].Offset)}
+	case schedule.Bits32:
+		return Arg{Size: 4, Bits: a.Value}
+	}
+	return Arg{Size: 8, Bits: a.Value}
+}
+
+func pointer(r *ref) Arg {
+	if r == nil {
+		return Arg{}
+	}
+	return Arg{Memory: r.memory()}
+}
