@@ -15,6 +15,7 @@ import (
 	"github.com/dnngen/dnngen/internal/lower"
 	"github.com/dnngen/dnngen/internal/problem"
 	"github.com/dnngen/dnngen/internal/vector"
+	"math"
 )
 
 // Plan is a problem cut into steps and tasks. The zero value is ready for Build.
@@ -102,7 +103,7 @@ func (pl *Plan) Build(p *problem.Problem, k *simd.Kernels, threads int) error {
 }
 
 // maxScratchFloats bounds the temporaries of a run, or of one thread.
-const maxScratchFloats = min(1<<32, int(^uint(0)>>4))
+const maxScratchFloats = min(1<<32, math.MaxInt>>3)
 
 func (pl *Plan) checkScratch() error {
 	most := pl.sharedFloats
