@@ -1,0 +1,125 @@
+package opencl
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu"
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/backends/opencl/internal/cl"
+	"github.com/dnngen/dnngen/backends/opencl/internal/clc"
+	"github.com/dnngen/dnngen/internal/driver"
+)
+
+// device is the gpu.Device. It holds one reference to id and one to context.
+type device struct {
+	id              cl.Device
+	context         cl.Context
+	description     Device
+	info            gpu.Info
+	queueProperties uint64 // that it supports
+	buildOptions    string
+}
+
+func (d *device) Info() gpu.Info { return d.info }
+
+func (d *device) Release() error { return errors.Join(d.context.Release(), d.id.Release()) }
+
+// memory is the gpu.Memory.
+type memory struct {
+	cl.Buffer
+	space, start uintptr
+}
+
+func (m *memory) Place() (space, start uintptr) { return m.space, m.start }
+
+func bufferOf(m gpu.Memory) cl.Buffer {
+	if m == nil {
+		return 0
+	}
+	return m.(*memory).Buffer
+}
+
+func (d *device) Alloc(bytes int) (gpu.Memory, error) {
+	b, err := d.context.NewBuffer(bytes)
+	return &memory{Buffer: b, space: uintptr(b)}, err
+}
+
+// NewQueue keeps order on a device that has no other kind of queue, which is one of
+// the orders that an out-of-order stream allows.
+func (d *device) NewQueue(o driver.QueueOptions) (gpu.Queue, error) {
+	var properties uint64
+	if o.OutOfOrder {
+		properties |= cl.QueueOutOfOrderExecModeEnable & d.queueProperties
+	}
+	if o.Profiling {
+		properties |= cl.QueueProfilingEnable
+	}
+	q, err := d.context.NewQueue(d.id, properties)
+	return &queue{handle: q}, err
+}
+
+func (d *device) Print(k *ir.Kernel) ([]byte, error) { return []byte(clc.Print(k)), nil }
+
+func (d *device) Build(source []byte, name string) (gpu.Kernel, error) {
+	p, err := d.context.NewProgram(source)
+	if err != nil {
+		return nil, err
+	}
+	return d.newKernel(p, name)
+}
+
+func (d *device) Load(binary []byte, name string) (gpu.Kernel, error) {
+	p, err := d.context.LoadProgram(d.id, binary)
+	if err != nil {
+		return nil, err
+	}
+	return d.newKernel(p, name)
+}
+
+// newKernel builds p, which it owns.
+func (d *device) newKernel(p cl.Program, name string) (gpu.Kernel, error) {
+	k := &kernel{device: d.id, program: p}
+	err := p.Build(d.id, d.buildOptions)
+	if err == nil {
+		k.handle, err = p.NewKernel(name)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("building the kernel %s: %w", name, err), p.Release())
+	}
+	return k, nil
+}
+
+// kernel is the gpu.Kernel.
+type kernel struct {
+	device  cl.Device
+	program cl.Program
+	handle  cl.Kernel
+	args    []gpu.Arg // as the driver has them
+	value   uint64    // here, so that passing its address does not allocate
+}
+
+func (k *kernel) Binary() ([]byte, error) { return k.program.Binary(k.device) }
+
+func (k *kernel) Release() error { return errors.Join(k.handle.Release(), k.program.Release()) }
+
+// setArgs passes the arguments that differ from those of the last launch.
+func (k *kernel) setArgs(args []gpu.Arg) error {
+	const handleSize = 8
+	known := k.args
+	k.args = nil
+	for i, a := range args {
+		if i < len(known) && a == known[i] {
+			continue
+		}
+		size := a.Size
+		if k.value = a.Bits; size == 0 {
+			size, k.value = handleSize, uint64(bufferOf(a.Memory))
+		}
+		if err := k.handle.SetArg(i, size, &k.value); err != nil {
+			return err
+		}
+	}
+	k.args = append(known[:0], args...)
+	return nil
+}

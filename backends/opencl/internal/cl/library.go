@@ -1,0 +1,89 @@
+// Package cl binds the parts of OpenCL 1.2 that the engine and its tests use. Each
+// method is one call, with Go's types and errors.
+package cl
+
+import (
+	"cmp"
+	"os"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/dnngen/dnngen/internal/fault"
+)
+
+// The handles.
+type (
+	Platform uintptr
+	Device   uintptr
+	Context  uintptr
+	Queue    uintptr
+	Buffer   uintptr
+	Program  uintptr
+	Kernel   uintptr
+	Event    uintptr
+)
+
+// Advice says how to get a working OpenCL.
+const Advice = "install your GPU's OpenCL driver and an ICD loader (on Debian and Ubuntu, ocl-icd-libopencl1; pocl-opencl-icd runs on any CPU)"
+
+// function is an entry point of the library.
+type function struct {
+	name    string
+	address uintptr
+}
+
+var functions []*function
+
+func declare(name string) *function {
+	f := &function{name: name}
+	functions = append(functions, f)
+	return f
+}
+
+// Load opens the ICD loader, or $DNNGEN_OPENCL_LIBRARY, once. Nothing else may be
+// called until it has succeeded.
+var Load = sync.OnceValue(func() error {
+	name := cmp.Or(os.Getenv("DNNGEN_OPENCL_LIBRARY"), loaderName)
+	if name == "" {
+		return fault.New(fault.ErrUnavailable, "drivers cannot be loaded on %s/%s", runtime.GOOS, runtime.GOARCH)
+	}
+	library, err := open(name)
+	if err != nil {
+		return fault.New(fault.ErrUnavailable, "cannot load %s (%v); %s", name, err, Advice)
+	}
+	for _, f := range functions {
+		if f.address, err = lookup(library, f.name); err != nil {
+			return fault.New(fault.ErrUnavailable, "%s lacks %s, which OpenCL 1.2 has; %s", name, f.name, Advice)
+		}
+	}
+	return nil
+})
+
+// do calls a function that returns a status.
+//
+//go:uintptrescapes
+func (f *function) do(args ...uintptr) error { return f.check(int32(call(f.address, args))) }
+
+// create calls a function that returns a handle, and adds its last argument, which
+// receives the status.
+//
+//go:uintptrescapes
+func (f *function) create(args ...uintptr) (uintptr, error) {
+	status := new(int32)
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(status)
+	handle := call(f.address, append(args, uintptr(unsafe.Pointer(status))))
+	return handle, f.check(*status)
+}
+
+func (f *function) check(status int32) error {
+	if status == 0 {
+		return nil
+	}
+	return &Error{Call: f.name, Status: status}
+}
+
+// cString returns s with a NUL at its end.
+func cString(s string) *byte { return &append([]byte(s), 0)[0] }

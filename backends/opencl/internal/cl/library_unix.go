@@ -1,0 +1,25 @@
+//go:build (amd64 || arm64) && ((linux && !android) || (darwin && !ios))
+
+package cl
+
+import (
+	"runtime"
+
+	"github.com/ebitengine/purego"
+)
+
+var loaderName = map[string]string{
+	"linux":  "libOpenCL.so.1",
+	"darwin": "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+}[runtime.GOOS]
+
+func open(name string) (uintptr, error) {
+	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
+func lookup(library uintptr, name string) (uintptr, error) { return purego.Dlsym(library, name) }
+
+func call(address uintptr, args []uintptr) uintptr {
+	result, _, _ := purego.SyscallN(address, args...)
+	return result
+}
