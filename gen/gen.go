@@ -2,7 +2,8 @@
 // TOML files, into Go packages.
 //
 // Wherever paths are taken, each is a spec or a folder of specs. An error about
-// specs lists all their mistakes, a "file:line:column: message" to a line.
+// specs lists their mistakes, each as a line "file:line:column: message" that is
+// followed by two indented ones: the source, and a caret under the place.
 package gen
 
 import (

@@ -51,7 +51,7 @@ func Read(path string) (*File, error) {
 func Parse(path string, data []byte) (*File, error) {
 	doc, err := tomltree.Parse(data)
 	if e := (*tomltree.Error)(nil); errors.As(err, &e) {
-		return nil, Diagnostics{{path, e.Line, e.Column, e.Message}}
+		return nil, Diagnostics{{path, e.Line, e.Column, e.Message, e.Source}}
 	}
 	f := &File{Path: path, Spec: &decl.Spec{}, doc: doc, faulty: map[*tomltree.Node]bool{}, reported: map[string]bool{}}
 	if !f.version() {
@@ -109,24 +109,15 @@ func (f *File) badValue(n *tomltree.Node, format string, args ...any) {
 }
 
 func (f *File) add(at int, message string) {
+	f.diagnostics = append(f.diagnostics, f.diagnostic(at, message))
+}
+
+// Note returns a remark that is no mistake, at the place of m.
+func (f *File) Note(m decl.Mistake) Diagnostic {
+	return f.diagnostic(f.doc.Locate(m.Path, m.Offset), "note: "+m.Message)
+}
+
+func (f *File) diagnostic(at int, message string) Diagnostic {
 	line, column := f.doc.Position(at)
-	f.diagnostics = append(f.diagnostics, Diagnostic{f.Path, line, column, message})
-}
-
-// Diagnostic is a mistake at a place in a file.
-type Diagnostic struct {
-	Path         string
-	Line, Column int
-	Message      string
-}
-
-// Diagnostics is an error that prints as a "file:line:column: message" to a line.
-type Diagnostics []Diagnostic
-
-func (list Diagnostics) Error() string {
-	lines := make([]string, len(list))
-	for i, d := range list {
-		lines[i] = fmt.Sprintf("%s:%d:%d: %s", d.Path, d.Line, d.Column, strings.ReplaceAll(d.Message, "\n", `\n`))
-	}
-	return strings.Join(lines, "\n")
+	return Diagnostic{f.Path, line, column, message, f.doc.Line(line)}
 }

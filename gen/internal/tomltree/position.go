@@ -16,6 +16,14 @@ func (d *Document) Position(at int) (line, column int) {
 	return line, at - d.lines[line-1] + 1
 }
 
+// Line returns the text of a line, without its end.
+func (d *Document) Line(line int) string {
+	if line == len(d.lines) {
+		return d.text[d.lines[line-1]:]
+	}
+	return d.text[d.lines[line-1] : d.lines[line]-1]
+}
+
 // Locate returns the offset of the key at path or, unless index is negative, of
 // that byte of its string value. Of a path that is not in the file it locates
 // the part that is.
@@ -83,9 +91,9 @@ func (d *Document) checkEncoding() error {
 	head := d.text[:min(len(d.text), 4)]
 	switch {
 	case head == "\xff\xfe\x00\x00", head == "\x00\x00\xfe\xff":
-		return d.errorAt(0, "the file is in UTF-32; save it as UTF-8")
+		return fileError("the file is in UTF-32; save it as UTF-8")
 	case strings.HasPrefix(head, "\xff\xfe"), strings.HasPrefix(head, "\xfe\xff"), strings.Count(head, "\x00") == 2:
-		return d.errorAt(0, "the file is in UTF-16; save it as UTF-8")
+		return fileError("the file is in UTF-16; save it as UTF-8")
 	}
 	for at, r := range d.text {
 		switch {
@@ -102,5 +110,8 @@ func (d *Document) checkEncoding() error {
 
 func (d *Document) errorAt(at int, format string, args ...any) *Error {
 	line, column := d.Position(at)
-	return &Error{line, column, fmt.Sprintf(format, args...)}
+	return &Error{line, column, fmt.Sprintf(format, args...), d.Line(line)}
 }
+
+// fileError is about a whole file, of which no line can be shown.
+func fileError(message string) *Error { return &Error{Line: 1, Column: 1, Message: message} }

@@ -79,6 +79,8 @@ type Document struct {
 type Error struct {
 	Line, Column int
 	Message      string
+	// Source is the text of the line, if that can be shown.
+	Source string
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%d:%d: %s", e.Line, e.Column, e.Message) }
@@ -86,7 +88,7 @@ func (e *Error) Error() string { return fmt.Sprintf("%d:%d: %s", e.Line, e.Colum
 // Parse reads a file's contents. Its errors are of type *Error.
 func Parse(data []byte) (*Document, error) {
 	if len(data) > MaxBytes {
-		return nil, &Error{1, 1, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxBytes>>20)}
+		return nil, fileError(fmt.Sprintf("the file is larger than the limit of %d MiB", MaxBytes>>20))
 	}
 	d := newDocument(string(data))
 	if err := d.checkEncoding(); err != nil {
