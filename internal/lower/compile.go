@@ -51,11 +51,24 @@ func (l *lowering) compile(s *Stage) {
 	s.Along = &Routine{Routine: r}
 	r.Form = vector.Across
 	s.Across = &Routine{Routine: r}
-	walk(s.value.args[1], nil, func(n *node) {
-		if n.kind == operand && n.drops {
-			s.Guards = append(s.Guards, l.access(n))
-		}
-	})
+	for _, n := range droppers(nil, s.value.args[1]) {
+		s.Guards = append(s.Guards, l.access(n))
+	}
+}
+
+// droppers appends the reads that can drop the term n. Those in a nested reducer
+// drop only that reducer's terms.
+func droppers(reads []*node, n *node) []*node {
+	switch {
+	case !n.drops || slices.Contains(reads, n):
+		return reads
+	case n.kind == operand:
+		return append(reads, n)
+	}
+	for _, arg := range n.operands() {
+		reads = droppers(reads, arg)
+	}
+	return reads
 }
 
 func (l *lowering) access(n *node) *Access {
