@@ -1,6 +1,7 @@
 package formula
 
 import (
+	"math"
 	"slices"
 	"strings"
 )
@@ -101,6 +102,8 @@ func (c *checker) attrDefault(a *Attr) *Expr {
 		return c.report(at.key, whole, "a default can use sizes, but not attributes")
 	case a.Kind != Float && !v.Constant():
 		return c.report(at.key, whole, "the default of %s must be a constant", a.Name)
+	case !isReal && math.IsNaN(Fold(v)):
+		return c.report(at.key, whole, "the default of %s overflows, or divides by zero", a.Name)
 	}
 	return v
 }

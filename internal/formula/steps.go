@@ -221,7 +221,7 @@ func (s *solver) unknownFactor(e *Expr) (size *Size, factor *Expr) {
 
 func (s *solver) broadcast() bool {
 	for _, size := range s.spec.Sizes {
-		if size.Value != nil || s.sizes.Has(size.Index) || !s.hasLength(size) {
+		if size.Value != nil || size == s.spec.Each || s.sizes.Has(size.Index) || !s.hasLength(size) {
 			continue
 		}
 		var sources []*Arg

@@ -112,10 +112,12 @@ func (v Value) rounded() Value {
 	if v.empty() {
 		return v
 	}
-	if low := float64(float32(v.Low)); low < v.Low {
+	// Float64 has rounded too, and may have made a tie of what is none.
+	const slack = 0x1p-50
+	if low := float64(float32(v.Low * (1 - math.Copysign(slack, v.Low)))); low < v.Low {
 		v.Low = low
 	}
-	if high := float64(float32(v.High)); high > v.High {
+	if high := float64(float32(v.High * (1 + math.Copysign(slack, v.High)))); high > v.High {
 		v.High = high
 	}
 	if v.Low > 0 && v.Low < leastNormal {

@@ -130,7 +130,11 @@ func (p *Problem) checkStage(s *lower.Stage, extents *[formula.MaxLoops]int) err
 	if written > math.MaxInt/8 || terms > math.MaxInt64/2 {
 		return fmt.Errorf("the formula would compute %g values from %g terms, which overflows", written, terms)
 	}
-	if a := s.Out.Arg; a != nil && p.Spec.Each == nil {
+	if a := s.Out.Arg; a != nil {
+		written := written
+		if p.Spec.Each != nil {
+			written = p.joined(s.Loops, extents)
+		}
 		if out := &p.Slots[p.Members(a)[0]]; written != float64(out.Desc.Elements()) {
 			return fmt.Errorf("%s, but the formula writes %g elements", shaped(out, a), written)
 		}
@@ -148,6 +152,19 @@ func (p *Problem) checkStage(s *lower.Stage, extents *[formula.MaxLoops]int) err
 		}
 	}
 	return nil
+}
+
+// joined returns how many elements a statement writes for all the members of a list
+// whose tensors differ in size.
+func (p *Problem) joined(indices formula.Set, extents *[formula.MaxLoops]int) float64 {
+	elements := 0.0
+	for _, size := range p.Values.Each {
+		elements += float64(size)
+	}
+	for loop := range p.Values.LoopSet(indices &^ formula.Only(p.Spec.Each.Index) &^ formula.Only(p.Spec.Count.Index)).All() {
+		elements *= float64(extents[loop])
+	}
+	return elements
 }
 
 func (p *Problem) checkAccess(a *lower.Access, extents *[formula.MaxLoops]int) error {

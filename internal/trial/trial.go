@@ -19,6 +19,9 @@ import (
 // Bridge opens the types of package kernel.
 var Bridge = core.KernelBridge.(core.Opener[*kernel.Definition, kernel.Attr])
 
+// ErrInconclusive is the kind of error that faults the problems found, and no kernel.
+var ErrInconclusive = errors.New("the kernels cannot be checked")
+
 // Verify checks the first cases that the options give for a primitive, each on all
 // the engines. It returns how many it found, and fails if that is too few, or if
 // their results are so ill-conditioned that a wrong kernel might pass.
@@ -54,11 +57,11 @@ func Verify(def *kernel.Definition, o invent.Options, cases int, engines ...*dnn
 	}
 	switch {
 	case 4*found < cases:
-		return found, fmt.Errorf("%s: only %d of %d attempts found a valid problem; sizes in [benchmark] would guide the search. The last obstacle: %w",
-			name, found, cases, obstacle)
+		return found, fmt.Errorf("%s: %w: only %d of %d attempts found a valid problem; sizes in [benchmark] would guide the search. The last obstacle: %w",
+			name, ErrInconclusive, found, cases, obstacle)
 	case 16*telling < found:
-		return found, fmt.Errorf("%s: only %d of %d problems have results that are numbers and well-conditioned, which is too few to check kernels by",
-			name, telling, found)
+		return found, fmt.Errorf("%s: %w: only %d of %d problems have results that are numbers and well-conditioned",
+			name, ErrInconclusive, telling, found)
 	}
 	return found, nil
 }

@@ -41,19 +41,24 @@ func generate(t *testing.T, dir string, f txtar.File) string {
 	return filepath.Join(dir, strings.ReplaceAll(name, "_", ""))
 }
 
-// TestFormulas tests lowering and scheduling. The formulas' own routines are
-// interpreted, which needs no build, and so the instruction set matters less.
+// verifyInterpreted tests lowering and scheduling. The formula's own routines are
+// interpreted, which needs no build, and so one instruction set is enough.
+func verifyInterpreted(t *testing.T, declaration string, seed uint64, cases int) error {
+	return verify(t, kernel.Define(vector.ABI, declaration, nil), invent.Limits{Elements: 5e4, Terms: 2e5}, seed, cases, cpu.ISAs()[:1])
+}
+
 func TestFormulas(t *testing.T) {
 	declaration := regexp.MustCompile("(?s)const declaration = `(.*?)`")
 	for _, f := range formulas(t) {
 		t.Run(strings.TrimSuffix(f.Name, ".toml"), func(t *testing.T) {
+			t.Parallel()
 			source, err := os.ReadFile(filepath.Join(generate(t, t.TempDir(), f), "definition.go"))
 			must(t, err)
 			text := declaration.FindSubmatch(source)
 			if text == nil {
 				t.Fatalf("no declaration in:\n%s", source)
 			}
-			verify(t, kernel.Define(vector.ABI, string(text[1]), nil), invent.Limits{Elements: 5e4, Terms: 2e5}, cpu.ISAs()[:1])
+			must(t, verifyInterpreted(t, string(text[1]), *seed, *cases))
 		})
 	}
 }

@@ -34,14 +34,14 @@ func TestStandard(t *testing.T) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(definitions)) {
 		t.Run(name, func(t *testing.T) {
-			verify(t, definitions[name], invent.Limits{Elements: 3e5, Terms: 2e7}, cpu.ISAs())
+			t.Parallel()
+			must(t, verify(t, definitions[name], invent.Limits{Elements: 3e5, Terms: 2e7}, *seed, *cases, cpu.ISAs()))
 		})
 	}
 }
 
 // verify checks a primitive with 1 and with 3 threads on each instruction set.
-func verify(t *testing.T, def *kernel.Definition, large invent.Limits, isas []cpu.ISA) {
-	t.Parallel()
+func verify(t *testing.T, def *kernel.Definition, large invent.Limits, seed uint64, cases int, isas []cpu.ISA) error {
 	var engines []*dnn.Engine
 	for _, isa := range isas {
 		for _, threads := range []int{1, 3} {
@@ -52,11 +52,11 @@ func verify(t *testing.T, def *kernel.Definition, large invent.Limits, isas []cp
 		}
 	}
 	found, err := trial.Verify(def, invent.Options{
-		Seed: *seed, Small: invent.Limits{Elements: 4e3, Terms: 1e5}, Large: large, LargeShare: 0.3,
+		Seed: seed, Small: invent.Limits{Elements: 4e3, Terms: 1e5}, Large: large, LargeShare: 0.3,
 		Budget: 2e4, Functions: postOps(t),
-	}, *cases, engines...)
-	must(t, err)
+	}, cases, engines...)
 	t.Logf("%d problems agree with the interpreter on %v", found, isas)
+	return err
 }
 
 func postOps(t *testing.T) (ops []problem.PostOp) {
