@@ -47,7 +47,7 @@ func TestBadThreadCounts(t *testing.T) {
 	e := newEngine(t)
 	for _, n := range []int{-1, math.MaxInt} {
 		rt.WantError(t, rt.Err(cpu.New(cpu.Options{Threads: n})), dnn.ErrInvalidArgument, "Threads is")
-		rt.WantError(t, rt.Err(cpu.NewStream(e, &userPool{threads: n})), dnn.ErrInvalidArgument, "the pool has")
+		rt.WantError(t, rt.Err(cpu.NewStream(e, &rt.Pool{Workers: n})), dnn.ErrInvalidArgument, "the pool has")
 	}
 	rt.WantError(t, rt.Err(cpu.NewStream(nil, nil)), dnn.ErrInvalidArgument, "engine is nil")
 }

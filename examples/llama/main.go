@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/dnngen/dnngen/backends/cpu"
+	"github.com/dnngen/dnngen/backends/opencl"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
@@ -61,10 +62,13 @@ func run(args []string, stdout, stderr io.Writer) int {
 }
 
 func openEngine(o options) (*dnn.Engine, error) {
-	if o.engine != "cpu" {
-		return nil, fmt.Errorf("there is no engine %q: choose cpu", o.engine)
+	switch o.engine {
+	case "cpu":
+		return cpu.New(cpu.Options{Threads: o.threads})
+	case "opencl":
+		return opencl.New(opencl.Options{})
 	}
-	return cpu.New(cpu.Options{Threads: o.threads})
+	return nil, fmt.Errorf("there is no engine %q: choose cpu or opencl", o.engine)
 }
 
 // tell loads the files and prints the text.

@@ -49,6 +49,26 @@ func Gather() *decl.Spec {
 	}
 }
 
+// Margins declares dst[i, j] = r[i] + c[j], where r sums the rows of x and c sums
+// its columns weighted by r. Each step needs all of the one before, so a device
+// takes several kernels, with scratch memory between them.
+func Margins() *decl.Spec {
+	return &decl.Spec{
+		Version: 1, Name: "margins",
+		Compute: "r[i] = sum(j: x[i, j])\nc[j] = sum(i: r[i] * x[i, j])\ndst[i, j] = r[i] + c[j]",
+		Args:    []decl.Arg{{Name: "x", Shape: "I, J"}, {Name: "dst", Role: "out", Shape: "I, J"}},
+	}
+}
+
+// Config returns the configuration of a primitive with no attribute.
+func Config(descs ...dnn.Desc) kernel.Config {
+	cfg := kernel.Config{}
+	for _, desc := range descs {
+		cfg.Args = append(cfg.Args, []kernel.ArgConfig{{Desc: desc}})
+	}
+	return cfg
+}
+
 // Args returns one tensor for each declared argument.
 func Args(tensors ...dnn.AnyTensor) kernel.Args {
 	args := kernel.Args{Tensors: make([]kernel.Tensors, len(tensors))}

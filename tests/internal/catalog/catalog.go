@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/dnngen/dnngen/backends/cpu"
+	"github.com/dnngen/dnngen/backends/opencl"
 	"github.com/dnngen/dnngen/generated/batchnorm"
 	"github.com/dnngen/dnngen/generated/binary"
 	"github.com/dnngen/dnngen/generated/concat"
@@ -77,12 +78,17 @@ var (
 	}
 )
 
+// Engines lists the names that Engine knows.
+var Engines = []string{"cpu"}
+
 // Engine opens the engine of that name with its default options. The empty
 // name means the CPU.
 func Engine(name string) (*dnn.Engine, error) {
 	switch name {
 	case "", "cpu":
 		return cpu.New(cpu.Options{})
+	case "opencl":
+		return opencl.New(opencl.Options{})
 	}
 	return nil, fmt.Errorf("there is no engine %q: %w", name, dnn.ErrUnavailable)
 }

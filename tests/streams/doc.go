@@ -1,0 +1,8 @@
+// Package streams holds every engine to the same rules for streams, events and
+// tensors, and runs the edge cases that no file of cases can hold.
+//
+//	go test ./tests/streams                         every engine that the machine has
+//	DNNGEN_ENGINE=opencl go test ./tests/streams    that one, which must be there
+//
+// The tests of a table of over 2 GiB run only in the second form.
+package streams
