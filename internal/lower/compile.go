@@ -127,7 +127,7 @@ func contracts(s *Stage) bool {
 
 // fuseStore sets Into and Addend on a contraction, where they apply.
 func (l *lowering) fuseStore(n *Nest, s *Stage) {
-	if s.Class != Contraction {
+	if s.Class != Contraction && !s.ReducesReads() {
 		return
 	}
 	users := slices.DeleteFunc(slices.Clone(l.stages), func(c *Stage) bool { return !slices.Contains(l.producers(c), s) })

@@ -104,7 +104,7 @@ type Stage struct {
 	Guards []*Access
 	// Keep, if not nil, receives every term.
 	Keep *Access
-	// Into is set on a Contraction if the one stage that uses its result only
+	// Into is set on a Contraction, or a stage that ReducesReads, if the one stage that uses its result only
 	// stores it, after adding Addend unless that is nil. The two can run as one.
 	Into   *Stage
 	Addend *Access
@@ -115,6 +115,13 @@ type Stage struct {
 // Copies reports whether the stage stores its one input as it is.
 func (s *Stage) Copies() bool {
 	return s.Map != nil && len(s.Map.Nodes) == 1 && len(s.Inputs) == 1
+}
+
+// ReducesReads reports whether the stage is a Window whose terms are the elements
+// of one tensor as they are, as in pooling.
+func (s *Stage) ReducesReads() bool {
+	return s.Class == Window && s.Keep == nil && len(s.Along.Nodes) == 1 && len(s.Inputs) == 1 &&
+		len(s.Guards) == 1 && s.Inputs[0].Maybe
 }
 
 // Routines returns the stage's one or two routines.

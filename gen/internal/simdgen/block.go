@@ -32,7 +32,7 @@ func (b block) spare() string                { return b.v(b.capacity() + b.tileV
 func (b block) ways() int {
 	const inFlight = 8
 	ways := 1
-	for ways < unroll && ways*b.rows*b.vectors < inFlight && 2*ways*b.rows*b.vectors <= b.capacity() {
+	for !b.product.window && ways < unroll && ways*b.rows*b.vectors < inFlight && 2*ways*b.rows*b.vectors <= b.capacity() {
 		ways *= 2
 	}
 	return ways
@@ -60,6 +60,32 @@ func (b block) restoreMask() {
 // over one block, so that no block is tiny.
 func (b block) walkRows() {
 	b.label(b.width())
+	if b.product.window {
+		b.op("XORL", column, column)
+	} else {
+		b.sharePrefetch()
+	}
+	b.op("MOVQ", rowsLeft, count)
+	b.rows = tileRows
+	b.jump(count, "JGE", imm(2*tileRows-1), b.labelOf(""))
+	b.op("LEAQ", at(1, count), "R8")
+	b.op("SHRQ", "$1", "R8")
+	b.op("CMPQ", count, imm(tileRows))
+	b.op("CMOVQLE", count, "R8")
+	for b.rows = 1; b.rows <= tileRows; b.rows++ {
+		b.jump("R8", "JEQ", imm(b.rows), b.labelOf(""))
+	}
+	b.op("JMP", "done")
+	for b.rows = tileRows; b.rows >= 1; b.rows-- {
+		b.label(b.labelOf(""))
+		b.begin()
+		b.walkRuns()
+		b.finish()
+		b.next()
+	}
+}
+
+func (b block) sharePrefetch() {
 	b.op("MOVQ", aheadBlock, ahead)
 	b.jump(ahead, "JCS", aheadEnd, b.width()+"share")
 	b.op("MOVQ", "DI", ahead)
@@ -69,50 +95,70 @@ func (b block) walkRows() {
 	b.op("MOVQ", aheadShare, "R8")
 	b.op("ADDQ", "R8", aheadBlock)
 	b.label(b.width() + "rows")
-	b.rows = tileRows
-	b.jump(rowsLeft, "JGE", imm(2*tileRows-1), b.labelOf(""))
-	b.op("LEAQ", at(1, rowsLeft), "R8")
-	b.op("SHRQ", "$1", "R8")
-	b.op("CMPQ", rowsLeft, imm(tileRows))
-	b.op("CMOVQLE", rowsLeft, "R8")
-	for b.rows = 1; b.rows <= tileRows; b.rows++ {
-		b.jump("R8", "JEQ", imm(b.rows), b.labelOf(""))
+}
+
+// aim points the row pointers at the block's rows of A or of C.
+func (b block) aim(matrix string) {
+	b.op("MOVQ", blockRows, count)
+	b.op("MOVQ", field(matrix), "R8")
+	if b.product.window {
+		b.op("ADDQ", column, "R8")
 	}
-	b.op("JMP", "done")
-	for b.rows = tileRows; b.rows >= 1; b.rows-- {
-		b.label(b.labelOf(""))
-		b.begin()
-		b.contract()
-		b.finish()
+	for row, pointer := range rowPointers[:b.rows] {
+		b.op("MOVQ", fmt.Sprintf("(%d*Row__size+Row_%s)(%s)", row, matrix, count), pointer)
+		b.op("ADDQ", "R8", pointer)
 	}
 }
 
-// begin clears the sums, and prefetches the rows of C.
+// begin prefetches the rows of C, and starts the sums.
 func (b block) begin() {
-	b.op("MOVQ", aBlock, aLow)
-	if b.rows > 3 {
-		b.op("LEAQ", mem(0, aLow, lda, 2), aHigh)
-		b.op("ADDQ", lda, aHigh)
-	}
-	b.op("MOVQ", field("B"), bRow)
-	b.op("MOVQ", cBlock, "R8")
-	for row := range b.rows {
-		if row > 0 {
-			b.op("ADDQ", ldc, "R8")
-		}
+	b.aim("C")
+	for _, pointer := range rowPointers[:b.rows] {
 		for offset := 0; offset < b.vectors*b.bytes; offset += line {
-			b.op("PREFETCHT0", at(offset, "R8"))
+			b.op("PREFETCHT0", at(offset, pointer))
 		}
 	}
+	b.aim("A")
 	for n := range b.ways() * b.rows * b.vectors {
-		b.zero(n)
+		if b.product.lowest {
+			b.op("VBROADCASTSS", b.data("lowest", 0xff800000), b.v(n))
+		} else {
+			b.zero(n)
+		}
 	}
+}
+
+// walkRuns writes the loop over runs. A Gemm kernel has no register to spare for
+// the run, and keeps it in the frame.
+func (b block) walkRuns() {
+	run := count
+	if b.product.window {
+		run = nextRun
+	}
+	b.op("MOVQ", field("Runs"), run)
+	b.jump(run, "JEQ", runsEnd, b.labelOf("end"))
+	b.label(b.labelOf("run"))
+	b.op("MOVQ", "Run_A("+run+")", aOffset)
+	if !b.product.noB {
+		b.op("MOVQ", "Run_B("+run+")", bRow)
+		b.op("ADDQ", field("B"), bRow)
+	}
+	if b.product.window {
+		b.windowStep()
+	} else {
+		b.op("MOVQ", run, savedRun)
+		b.op("MOVQ", "Run_K("+run+")", count)
+		b.contract()
+		b.op("MOVQ", savedRun, run)
+	}
+	b.op("ADDQ", "$Run__size", run)
+	b.jump(run, "JNE", runsEnd, b.labelOf("run"))
+	b.label(b.labelOf("end"))
 }
 
 // contract writes the loop over k: unrolled, and then one at a time.
 func (b block) contract() {
-	b.op("MOVQ", field("K"), "R8")
-	b.op("SUBQ", imm(unroll), "R8")
+	b.op("SUBQ", imm(unroll), count)
 	b.op("JLT", b.labelOf("rest"))
 	b.op("PCALIGN", "$32")
 	b.label(b.labelOf("loop"))
@@ -120,19 +166,19 @@ func (b block) contract() {
 		b.prefetch(k)
 		b.step(k)
 	}
-	b.advanceA(unroll)
-	b.op("SUBQ", imm(unroll), "R8")
+	b.op("ADDQ", imm(4*unroll), aOffset)
+	b.op("SUBQ", imm(unroll), count)
 	b.op("JGE", b.labelOf("loop"))
 
 	b.label(b.labelOf("rest"))
-	b.op("ADDQ", imm(unroll), "R8")
-	b.op("JEQ", b.labelOf("end"))
+	b.op("ADDQ", imm(unroll), count)
+	b.op("JEQ", b.labelOf("ran"))
 	b.label(b.labelOf("one"))
 	b.step(0)
-	b.advanceA(1)
-	b.op("DECQ", "R8")
+	b.op("ADDQ", "$4", aOffset)
+	b.op("DECQ", count)
 	b.op("JNE", b.labelOf("one"))
-	b.label(b.labelOf("end"))
+	b.label(b.labelOf("ran"))
 }
 
 // prefetch fetches B some rows ahead to L1, and a little of the next panel to
@@ -157,56 +203,47 @@ func (b block) step(k int) {
 		b.load(at(vector*b.bytes, bRow), b.mask(vector), b.bVector(vector))
 	}
 	b.op("ADDQ", ldb, bRow)
-	for row := range b.rows {
-		b.op("VBROADCASTSS", mem(4*k, []string{aLow, aHigh}[row/3], lda, row%3), b.aElement())
+	for row, pointer := range rowPointers[:b.rows] {
+		b.op("VBROADCASTSS", mem(4*k, pointer, aOffset, 1), b.aElement())
 		for vector := range b.vectors {
 			b.product.accumulate(b.asm, b.aElement(), b.bVector(vector), b.v(b.sum(k%b.ways(), row, vector)), b.spare())
 		}
 	}
 }
 
-func (b block) advanceA(steps int) {
-	b.op("ADDQ", imm(4*steps), aLow)
-	if b.rows > 3 {
-		b.op("ADDQ", imm(4*steps), aHigh)
+// windowStep takes one position of the window into the sums.
+func (b block) windowStep() {
+	for vector := range b.vectors {
+		if !b.product.noB {
+			b.load(mem(vector*b.bytes, bRow, column, 1), b.mask(vector), b.bVector(vector))
+		}
+	}
+	for row, pointer := range rowPointers[:b.rows] {
+		for vector := range b.vectors {
+			x := b.operand(mem(vector*b.bytes, pointer, aOffset, 1), vector)
+			b.product.accumulate(b.asm, x, b.bVector(vector), b.v(b.sum(0, row, vector)), "")
+		}
 	}
 }
 
-// finish adds Init to the sums, stores them, and moves on to the next block.
-func (b block) finish() {
-	size := b.rows * b.vectors
-	for ways := b.ways() / 2; ways >= 1; ways /= 2 {
-		for n := range ways * size {
-			b.op(b.product.add, b.v(ways*size+n), b.v(n), b.v(n))
-		}
+// operand returns an address as it is, or a register with the lanes that the
+// vector's mask selects there.
+func (b block) operand(address string, vector int) string {
+	if mask := b.mask(vector); mask != "" {
+		b.load(address, mask, b.aElement())
+		return b.aElement()
 	}
-	b.restoreMask()
-	b.op("MOVQ", initBlock, "R8")
-	b.op("TESTQ", "R8", "R8")
-	b.op("JEQ", b.labelOf("store"))
-	b.op("MOVQ", field("LDInit"), "AX")
-	for row := range b.rows {
-		for vector := range b.vectors {
-			term, sum := at(vector*b.bytes, "R8"), b.v(b.sum(0, row, vector))
-			if mask := b.mask(vector); mask != "" {
-				b.load(term, mask, b.aElement())
-				term = b.aElement()
-			}
-			b.op(b.product.add, term, sum, sum)
-		}
-		b.op("ADDQ", "AX", "R8")
-	}
-	b.op("MOVQ", "R8", initBlock)
+	return address
+}
 
-	b.label(b.labelOf("store"))
-	for row := range b.rows {
-		for vector := range b.vectors {
-			b.store(b.v(b.sum(0, row, vector)), b.mask(vector), at(vector*b.bytes, cBlock))
-		}
-		b.op("ADDQ", ldc, cBlock)
+// next moves on to the next panel of a window, or else to the next block of rows.
+func (b block) next() {
+	if b.product.window && !b.ragged && b.vectors == b.tileVectors() {
+		b.op("ADDQ", imm(b.vectors*b.bytes), column)
+		b.op("IMUL3Q", "$4", field("N"), "R8")
+		b.jump(column, "JLT", "R8", b.labelOf(""))
 	}
-	b.op("IMUL3Q", imm(b.rows), lda, "R8")
-	b.op("ADDQ", "R8", aBlock)
+	b.op("ADDQ", fmt.Sprintf("$(%d*Row__size)", b.rows), blockRows)
 	b.op("SUBQ", imm(b.rows), rowsLeft)
 	b.op("JNE", b.width())
 	b.ret()

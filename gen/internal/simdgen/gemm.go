@@ -1,33 +1,77 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+)
 
-// product is a kind of contraction over 4-byte elements. All kinds share the
-// loops, and differ only in these instructions.
+// product is a kind of microkernel. All kinds share the loops, and differ only in
+// these instructions.
 type product struct {
 	name string // of the kernel, less the instruction set
 	doc  string
 	isas []isa
-	// add sums two vectors of C's type.
-	add string
-	// accumulate adds the products of x and y to sum. It may overwrite spare
-	// only if needsSpare is set.
+	// whole says that the sums are s32.
+	whole bool
+	// window says that A has a value for each column, and noB that there is no B.
+	window, noB bool
+	// lowest says that sums start at -inf, not at 0.
+	lowest bool
+	// accumulate takes the elements x of A and y of B into sum. In a window, x may
+	// be in memory. It may overwrite spare only if needsSpare is set.
 	accumulate func(a *asm, x, y, sum, spare string)
 	needsSpare bool
 }
 
+var only512 = []isa{avx512}
+
 var products = []product{
-	{name: "gemmF32", doc: "is Kernels.GemmF32.", isas: isas, add: "VADDPS", accumulate: fused("VFMADD231PS")},
-	{name: "gemmS16VNNI", doc: "is Kernels.GemmS16 for a CPU with VNNI.", isas: []isa{avx512}, add: "VPADDD", accumulate: fused("VPDPWSSD")},
-	{name: "gemmS16", doc: "is Kernels.GemmS16.", isas: isas, add: "VPADDD", needsSpare: true,
+	{name: "gemmF32", doc: "is Kernels.GemmF32.", isas: isas, accumulate: fused("VFMADD231PS")},
+	{name: "gemmBF16", doc: "is Kernels.GemmBF16.", isas: only512, accumulate: dotBF16},
+	{name: "gemmBytes", doc: "is Kernels.GemmBytes.", isas: only512, whole: true, accumulate: fused("VPDPBUSD")},
+	{name: "gemmS16VNNI", doc: "is Kernels.GemmS16 for a CPU with VNNI.", isas: only512, whole: true, accumulate: fused("VPDPWSSD")},
+	{name: "gemmS16", doc: "is Kernels.GemmS16.", isas: isas, whole: true, needsSpare: true,
 		accumulate: func(a *asm, x, y, sum, spare string) {
 			a.op("VPMADDWD", y, x, spare)
 			a.op("VPADDD", spare, sum, sum)
 		}},
+	{name: "windowDot", doc: "is Kernels.WindowDot.", isas: isas, window: true,
+		accumulate: func(a *asm, x, y, sum, _ string) { a.op("VFMADD231PS", x, y, sum) }},
+	{name: "windowSum", doc: "is Kernels.WindowSum.", isas: isas, window: true, noB: true,
+		accumulate: func(a *asm, x, _, sum, _ string) { a.op("VADDPS", x, sum, sum) }},
+	{name: "windowMax", doc: "is Kernels.WindowMax.", isas: isas, window: true, noB: true, lowest: true, accumulate: maximum},
 }
 
 func fused(instruction string) func(a *asm, x, y, sum, spare string) {
 	return func(a *asm, x, y, sum, _ string) { a.op(instruction, y, x, sum) }
+}
+
+// maximum keeps a NaN: VMAXPS takes one in from x, but would drop one in sum. The
+// register of B is free.
+func maximum(a *asm, x, free, sum, _ string) {
+	const unordered, ordered = "$3", "$7"
+	if a.masks {
+		a.op("VCMPPS", ordered, sum, sum, "K2")
+		a.op("VMAXPS", x, sum, "K2", sum)
+		return
+	}
+	a.op("VCMPPS", unordered, sum, sum, free)
+	a.op("VMAXPS", x, sum, sum)
+	a.op("VORPS", free, sum, sum)
+}
+
+// dotBF16 encodes VDPBF16PS, which Go's assembler lacks: EVEX.512.F3.0F38.W0 52 /r.
+func dotBF16(a *asm, x, y, sum, _ string) {
+	number := func(register string) int {
+		n, _ := strconv.Atoi(register[1:])
+		return n
+	}
+	reg, v, rm := number(sum), number(x), number(y)
+	inverted := func(n, bit, to int) int { return (^n >> bit & 1) << to }
+	p0 := inverted(reg, 3, 7) | inverted(rm, 4, 6) | inverted(rm, 3, 5) | inverted(reg, 4, 4) | 0b10
+	p1 := (^v&15)<<3 | 0b110
+	p2 := 0b10<<5 | inverted(v, 4, 3)
+	a.op(fmt.Sprintf("LONG $0x%02x%02x%02x62; WORD $0x%02x52 // VDPBF16PS %s, %s, %s", p2, p1, p0, 0xc0|reg&7<<3|rm&7, y, x, sum))
 }
 
 const (
@@ -39,21 +83,25 @@ const (
 // tileVectors returns the width of the register tile.
 func (s isa) tileVectors() int { return s.bytes / 16 }
 
-// The state of a microkernel. DI holds the Tile, and R8 counts or is scratch.
+// rowPointers hold the rows of a block: first of A, and in the end of C.
+var rowPointers = [tileRows]string{"AX", "BX", "CX", "R10", "R12", "R14"}
+
+// The state of a microkernel. DI holds the Tile.
 const (
-	aLow, aHigh, lda = "AX", "BX", "CX" // rows 0 and 3 of the block of A, at the current k
+	aOffset, count   = "R8", "R11" // from each row of A to the current k, and the k that are left; else scratch
 	bRow, ldb        = "SI", "DX"
 	ahead, aheadStep = "R9", "R13" // what to prefetch of the next panel, and how that moves with k
-	cBlock, ldc      = "R10", "R12"
-	rowsLeft         = "R11"
-	aBlock           = "R14"
+	column, nextRun  = "R9", "R13" // in a window instead: the bytes of the panels that are done, and the run
 
-	initBlock  = "init-8(SP)"
-	aheadBlock = "ahead-16(SP)" // where the next block of rows starts to prefetch
-	aheadShare = "share-24(SP)" // how that moves with each block
-	aheadEnd   = "end-32(SP)"   // and where it stops
-	savedMask  = "lanes-64(SP)" // without mask registers, the lanes of the last vector
-	gemmFrame  = 64
+	blockRows  = "rows-8(SP)"
+	rowsLeft   = "left-16(SP)"
+	savedRun   = "run-24(SP)"
+	runsEnd    = "stop-32(SP)"
+	aheadBlock = "ahead-40(SP)" // where the next block of rows starts to prefetch
+	aheadShare = "share-48(SP)" // how that moves with each block
+	aheadEnd   = "end-56(SP)"   // and where it stops
+	savedMask  = "lanes-96(SP)" // without mask registers, the lanes of the last vector
+	gemmFrame  = 96
 )
 
 func field(name string) string { return "Tile_" + name + "(DI)" }
@@ -62,18 +110,24 @@ func field(name string) string { return "Tile_" + name + "(DI)" }
 // number of vectors, which walks down A and C in blocks of up to tileRows rows.
 func (a *asm) microkernel(p product) {
 	a.function(p.name+a.name, p.doc, "t", "Tile", gemmFrame)
-	a.planPrefetch()
-	a.op("MOVQ", field("A"), aBlock)
-	a.op("MOVQ", field("C"), cBlock)
-	a.op("MOVQ", field("M"), rowsLeft)
-	a.op("MOVQ", field("LDA"), lda)
+	if !p.window {
+		a.planPrefetch()
+	}
+	a.op("MOVQ", field("Rows"), "AX")
+	a.op("MOVQ", "AX", blockRows)
+	a.op("MOVQ", field("M"), "AX")
+	a.op("MOVQ", "AX", rowsLeft)
+	a.op("IMUL3Q", "$Run__size", field("RunCount"), "AX")
+	a.op("ADDQ", field("Runs"), "AX")
+	a.op("MOVQ", "AX", runsEnd)
 	a.op("MOVQ", field("LDB"), ldb)
-	a.op("MOVQ", field("LDC"), ldc)
-	a.op("MOVQ", field("Init"), "AX")
-	a.op("MOVQ", "AX", initBlock)
 	a.op("MOVQ", field("N"), "AX")
 	for vectors := a.tileVectors(); vectors >= 1; vectors-- {
-		a.jump("AX", "JEQ", imm(vectors*a.lanes()), block{vectors: vectors}.width())
+		condition := "JEQ"
+		if vectors == a.tileVectors() {
+			condition = "JGE"
+		}
+		a.jump("AX", condition, imm(vectors*a.lanes()), block{vectors: vectors}.width())
 	}
 
 	a.comment("N is ragged, so the last vector of each row is masked.")
@@ -115,7 +169,7 @@ func (a *asm) planPrefetch() {
 
 	a.comment(fmt.Sprintf("step = min(ceil(%d*LDB / M), %d)", tileRows, line))
 	a.op("MOVQ", aheadStep, "BX")
-	a.op("IMULQ", field("K"), "BX")
+	a.op("IMULQ", field("PrefetchRows"), "BX")
 	a.op("IMUL3Q", imm(tileRows), aheadStep, "AX")
 	a.op("ADDQ", field("M"), "AX")
 	a.op("DECQ", "AX")
@@ -125,7 +179,7 @@ func (a *asm) planPrefetch() {
 	a.op("CMPQ", "AX", aheadStep)
 	a.op("CMOVQLT", "AX", aheadStep)
 	a.op("MOVQ", aheadStep, "AX")
-	a.op("IMULQ", field("K"), "AX")
+	a.op("IMULQ", field("PrefetchRows"), "AX")
 	a.label("planned")
 	a.op("MOVQ", "AX", aheadShare)
 	a.op("ADDQ", "BX", aheadEnd)

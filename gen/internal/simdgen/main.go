@@ -67,6 +67,10 @@ func writeMicrokernels(a *asm) string {
 			a.microkernel(p)
 		}
 	}
+	for _, bits := range []int{8, 4} {
+		a.unpackWords(bits)
+		a.dotWords(bits)
+	}
 	return fmt.Sprintf("// The size of the register tile.\nconst mr%s, nr%[1]s = %d, %d\n", a.name, tileRows, a.tileVectors()*a.lanes())
 }
 

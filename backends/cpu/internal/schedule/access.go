@@ -36,7 +36,11 @@ type access struct {
 	linear, uses formula.Set
 	curves       []curve
 
+	// dims holds the dimensions of an access that has indices.
+	dims  []dimension
 	value index
+	// inverted makes the operand the reciprocal of what is stored.
+	inverted bool
 	// scales and zeros, if not nil, dequantize an input.
 	scales, zeros *access
 }
@@ -49,6 +53,14 @@ type index struct {
 	// coefficients is nil unless the index is origin + sum of position*coefficient.
 	coefficients []int
 	origin       int
+}
+
+// dimension is the position within one dimension of a tensor.
+type dimension struct {
+	index
+	size int
+	// broadcasts says that the tensor ignores the position.
+	broadcasts bool
 }
 
 // curve is a dimension whose offset is not linear in the loops: it is blocked or
@@ -84,8 +96,10 @@ func (a *access) allUses() formula.Set {
 
 // straight reports whether the values lie in memory as f32.
 func (a *access) straight() bool {
-	return a.typ == dtype.F32 && a.home != computed && a.scales == nil && a.zeros == nil
+	return a.typ == dtype.F32 && a.home != computed && !a.quantized() && !a.inverted
 }
+
+func (a *access) quantized() bool { return a.scales != nil || a.zeros != nil }
 
 // plain reports whether they also lie at linear offsets.
 func (a *access) plain() bool { return a.straight() && len(a.curves) == 0 }
@@ -97,42 +111,56 @@ func (b *builder) newAccess(h home, t dtype.Type) *access {
 	return a
 }
 
-// access compiles an operand, and returns its dimensions too, appended to room.
-func (b *builder) access(source *lower.Access, room []problem.Dim) (*access, []problem.Dim) {
+// access compiles an operand.
+func (b *builder) access(source *lower.Access) *access {
 	switch {
 	case source.Computed != nil:
 		a := b.newAccess(computed, dtype.F32)
 		a.value = b.index(source.Computed, 0)
 		a.uses = a.value.uses
-		return a, nil
+		return a
 	case source.Temp != nil && !source.Temp.Global:
 		a := b.newAccess(inBox, dtype.F32)
 		a.temp = &b.scratch.temps[source.Temp.ID]
 		a.temp.loops, a.member = b.problem.Values.LoopSet(source.Temp.Loops), b.member
 		a.uses = a.temp.loops & b.active
 		a.linear = a.uses
-		return a, nil
+		return a
 	case source.Temp != nil:
-		return b.global(source, room)
+		return b.global(source)
 	}
-	c := &b.scratch.cursor
-	dims := b.problem.Dims(room, c, source)
-	slot := b.problem.SlotOf(c, source.Arg)
+	return b.argument(b.problem.SlotOf(&b.scratch.cursor, source.Arg), b.dimensions(source))
+}
+
+func (b *builder) dimensions(source *lower.Access) []dimension {
+	var room [layout.MaxRank]problem.Dim
+	given := b.problem.Dims(room[:0], &b.scratch.cursor, source)
+	dims := b.scratch.dimensions.make(len(given))
+	for d, dim := range given {
+		if dims[d].size, dims[d].broadcasts = dim.Size, dim.Index == nil; dim.Index != nil {
+			dims[d].index = b.index(dim.Index, dim.Lane)
+		}
+	}
+	return dims
+}
+
+// argument compiles an access to a slot, with its scales and zero-points.
+func (b *builder) argument(slot int, dims []dimension) *access {
 	a, s := b.tensor(slot, dims), &b.problem.Slots[slot]
 	a.scales, a.zeros = b.quant(s.ScalesSlot, dims), b.quant(s.ZeroPointsSlot, dims)
-	return a, dims
+	return a
 }
 
 // tensor compiles an access to the elements of a slot. A dimension of size 1
 // broadcasts, where dims has a greater one.
-func (b *builder) tensor(slot int, dims []problem.Dim) *access {
+func (b *builder) tensor(slot int, dims []dimension) *access {
 	s := &b.problem.Slots[slot]
 	a := b.newAccess(inSlot, s.Desc.Type())
-	a.slot = slot
+	a.slot, a.dims = slot, dims
 	var room [layout.MaxBlocks + 1]level
-	for d, dim := range dims {
-		if s.Desc.Dim(d) == dim.Size {
-			b.addDim(a, s.Name, d, dim, levelsOf(room[:0], &s.Desc, d))
+	for d := range dims {
+		if s.Desc.Dim(d) == dims[d].size {
+			b.addDim(a, s.Name, d, &dims[d], levelsOf(room[:0], &s.Desc, d))
 		}
 	}
 	return a
@@ -151,7 +179,7 @@ func levelsOf(levels []level, desc *layout.Desc, d int) []level {
 }
 
 // quant compiles an access to the scales or zero-points in a slot, unless that is -1.
-func (b *builder) quant(slot int, dims []problem.Dim) *access {
+func (b *builder) quant(slot int, dims []dimension) *access {
 	if slot < 0 {
 		return nil
 	}
@@ -159,7 +187,7 @@ func (b *builder) quant(slot int, dims []problem.Dim) *access {
 	a := b.newAccess(inSlot, s.Desc.Type())
 	a.slot = slot
 	stride, name := 1, b.problem.Spec.Args[s.Arg].Name
-	for d, dim := range slices.Backward(dims) {
+	for d := len(dims) - 1; d >= 0; d-- {
 		if !s.Quant.Varies(d) {
 			continue
 		}
@@ -168,24 +196,24 @@ func (b *builder) quant(slot int, dims []problem.Dim) *access {
 		if group == 1 {
 			levels = levels[1:]
 		}
-		b.addDim(a, name, d, dim, levels)
-		stride *= dim.Size / group
+		b.addDim(a, name, d, &dims[d], levels)
+		stride *= dims[d].size / group
 	}
 	return a
 }
 
 // global compiles an access to a global temporary, which is dense.
-func (b *builder) global(source *lower.Access, room []problem.Dim) (*access, []problem.Dim) {
+func (b *builder) global(source *lower.Access) *access {
 	a := b.newAccess(inShared, dtype.F32)
 	a.origin = b.globals[source.Temp.ID]
 	stride, values := 1, &b.problem.Values
 	if source.Index != nil {
-		dims := b.problem.Dims(room, &b.scratch.cursor, source)
-		for d, dim := range slices.Backward(dims) {
-			b.addDim(a, source.Temp.Name, d, dim, []level{{stride: stride}})
-			stride *= dim.Size
+		a.dims = b.dimensions(source)
+		for d := len(a.dims) - 1; d >= 0; d-- {
+			b.addDim(a, source.Temp.Name, d, &a.dims[d], []level{{stride: stride}})
+			stride *= a.dims[d].size
 		}
-		return a, dims
+		return a
 	}
 	for _, size := range slices.Backward(source.Temp.Indices) {
 		for lane := values.Sizes[size.Index].Len - 1; lane >= 0; lane-- {
@@ -200,32 +228,23 @@ func (b *builder) global(source *lower.Access, room []problem.Dim) (*access, []p
 		}
 	}
 	a.uses = a.linear
-	return a, nil
+	return a
 }
 
-func (b *builder) addDim(a *access, name string, d int, dim problem.Dim, levels []level) {
-	if dim.Index == nil {
-		return
-	}
-	x := b.index(dim.Index, dim.Lane)
-	a.uses |= x.uses
-	if x.coefficients != nil && (len(levels) == 1 || dim.Size <= levels[0].size) {
-		stride := levels[0].stride
-		a.origin += x.origin * stride
-		for loop := range x.uses.All() {
-			a.stride[loop] += x.coefficients[loop] * stride
+func (b *builder) addDim(a *access, name string, d int, dim *dimension, levels []level) {
+	switch stride := levels[0].stride; {
+	case dim.broadcasts:
+	case dim.coefficients == nil || len(levels) > 1 && dim.size > levels[0].size:
+		kept := append(b.scratch.levels.room(len(levels)), levels...)
+		a.curves = b.scratch.curves.append(a.curves, curve{index: dim.index, levels: kept, size: dim.size, dim: d, name: name})
+		a.uses |= dim.uses
+	case stride != 0:
+		a.origin += dim.origin * stride
+		for loop := range dim.uses.All() {
+			a.stride[loop] += dim.coefficients[loop] * stride
 		}
-		a.linear |= x.uses
-		return
+		a.linear, a.uses = a.linear|dim.uses, a.uses|dim.uses
 	}
-	if a.curves == nil {
-		a.curves = b.scratch.curves.room(2)
-	}
-	if len(a.curves) == cap(a.curves) {
-		a.curves = append(b.scratch.curves.room(2*len(a.curves)), a.curves...)
-	}
-	kept := append(b.scratch.levels.room(len(levels)), levels...)
-	a.curves = append(a.curves, curve{index: x, levels: kept, size: dim.Size, dim: d, name: name})
 }
 
 // index compiles one element of an expression. Loops of size 1 and the member of
@@ -252,28 +271,30 @@ func (b *builder) index(e *formula.Expr, lane int) index {
 	return x
 }
 
-// guards appends the guards of an access, except those that always hold.
-func (b *builder) guards(guards []guard, source *lower.Access) []guard {
-	var room [layout.MaxRank]problem.Dim
-	for _, dim := range b.problem.Dims(room[:0], &b.scratch.cursor, source) {
-		if dim.Index == nil {
-			continue
+// isLoop reports whether an index is the position of a loop.
+func (x *index) isLoop(loop int) bool {
+	return x.uses == formula.Only(loop) && x.coefficients != nil && x.coefficients[loop] == 1 && x.origin == 0
+}
+
+// guards appends the guards of some dimensions, except those that always hold.
+func (b *builder) guards(guards []guard, dims []dimension) []guard {
+	for d := range dims {
+		if dim := &dims[d]; b.canLeave(dim) {
+			guards = b.scratch.guards.append(guards, guard{dim.index, dim.size})
 		}
-		g := guard{b.index(dim.Index, dim.Lane), dim.Size}
-		low, high := g.origin, g.origin
-		if g.coefficients != nil {
-			for loop := range g.uses.All() {
-				reach := g.coefficients[loop] * (b.size[loop] - 1)
-				low, high = low+min(reach, 0), high+max(reach, 0)
-			}
-		}
-		if g.coefficients != nil && low >= 0 && high < g.size {
-			continue
-		}
-		if len(guards) == cap(guards) {
-			guards = append(b.scratch.guards.room(2*len(guards)+2), guards...)
-		}
-		guards = append(guards, g)
 	}
 	return guards
+}
+
+// canLeave reports whether a position may fall outside its dimension.
+func (b *builder) canLeave(dim *dimension) bool {
+	if dim.coefficients == nil {
+		return !dim.broadcasts
+	}
+	low, high := dim.origin, dim.origin
+	for loop := range dim.uses.All() {
+		reach := dim.coefficients[loop] * (b.size[loop] - 1)
+		low, high = low+min(reach, 0), high+max(reach, 0)
+	}
+	return low < 0 || high >= dim.size
 }

@@ -20,6 +20,14 @@ func (a *arena[T]) make(n int) []T {
 // room returns an empty slice that can grow to n elements.
 func (a *arena[T]) room(n int) []T { return a.make(n)[:0] }
 
+// append is the built-in append, for a slice of this arena.
+func (a *arena[T]) append(s []T, v T) []T {
+	if len(s) == cap(s) {
+		s = append(a.room(2*len(s)+2), s...)
+	}
+	return append(s, v)
+}
+
 func (a *arena[T]) new() *T { return &a.make(1)[0] }
 
 func (a *arena[T]) reset() { a.chunk = a.chunk[:0] }

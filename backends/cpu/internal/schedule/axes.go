@@ -115,10 +115,11 @@ func (b *builder) pickAxes(s *stage) {
 		if s.reduced != 0 && !s.reduced.Has(c) {
 			depths = s.reduced
 		}
-		for r := range (rows | none).All() {
-			for d := range depths.All() {
-				if cost := b.cost(s, [3]int{r, d, c}); cost <= best {
-					best, s.axes = cost, [3]int{r, d, c}
+		for rows |= none; rows != 0; rows &= rows - 1 {
+			for rest := depths; rest != 0; rest &= rest - 1 {
+				axes := [3]int{rows.First(), rest.First(), c}
+				if cost := b.cost(s, axes); cost <= best {
+					best, s.axes = cost, axes
 				}
 			}
 		}

@@ -8,77 +8,149 @@ import (
 	"github.com/dnngen/dnngen/internal/dtype"
 )
 
-// matrix locates rows of 4-byte elements, ld bytes apart.
-type matrix struct {
-	data unsafe.Pointer
-	ld   int
+// grid locates the sums of a tile: rows of 4-byte elements, in bands. Steps count bytes.
+type grid struct {
+	data      unsafe.Pointer
+	row, band int
 }
 
-func (m matrix) at(r, c int) unsafe.Pointer { return unsafe.Add(m.data, r*m.ld+4*c) }
+func (g grid) from(col int) grid { return grid{unsafe.Add(g.data, 4*col), g.row, g.band} }
 
-// callRows bounds the rows of one call of a microkernel, which cannot be preempted.
-const callRows = 264
+// callProducts bounds the rows times words of one call of a microkernel, which
+// cannot be preempted.
+const callProducts = 1 << 17
 
-// contract computes one tile of a contraction: for each block of terms it takes A
-// once, and then each panel of B in turn.
+// contract computes one tile of a contraction. For each block of terms it takes A
+// once, and then B a panel at a time. Columns end in groups, while still in cache.
 func (w *Worker) contract(s *stage, t *tile) {
-	c, k := s.contraction, w.kernels
-	rows, cols := t.extent[row]*t.extent[depth], t.extent[col]
-	integer := c.integer && w.fitsS16(c.a.zeros) && w.fitsS16(c.b.zeros)
-	microkernel := k.GemmF32
-	if integer {
-		microkernel = k.GemmS16
+	c := s.contraction
+	p := c.product
+	switch {
+	case c.decoder.group != 0 && w.fitsS16(c.b.zeros):
+		w.decode(s, t)
+		return
+	case p.whole && p.typ == 0 && !(w.fitsS16(c.a.zeros) && w.fitsS16(c.b.zeros)):
+		p = f32Product(w.kernels)
 	}
-	var sums, start matrix
-	if c.direct {
-		sums = w.matrix(s.out, t)
-	} else {
-		ld := roundUp(cols, lineFloats)
-		sums = matrix{unsafe.Pointer(w.sums.reserve(rows * ld)), 4 * ld}
+	n, cols := t.axes[col], t.extent[col]
+	group := min(cols, max(groupCols, w.kernels.NR))
+	if p.depthwise {
+		group = cols
 	}
-	if c.addend != nil {
-		start = w.matrix(c.addend, t)
+	// Sums that need one block take turns in a room of one group's width.
+	sums, reused := grid{}, !c.ending.direct && c.blocks == 1
+	switch {
+	case c.ending.direct:
+		var to piece
+		w.locate(&to, s.out, t)
+		sums = grid{to.address(), 4 * to.step[row], 4 * to.step[depth]}
+	case reused:
+		sums = w.roomForSums(t, group)
+	default:
+		sums = w.roomForSums(t, cols)
 	}
-	n := t.axes[col]
-	firstCol, call := w.At[n], &w.tile
-	for first := 0; first < c.k && w.Err == nil; first += c.block {
-		terms := min(c.block, c.k-first)
-		a := w.blockOfA(c, t, first, terms, integer)
-		for j := 0; j < cols && w.Err == nil; j += k.NR {
-			w.At[n], call.N = firstCol+j, min(k.NR, cols-j)
-			b := w.panelOfB(c, n, call.N, first, terms, integer)
-			call.K, call.LDA, call.B, call.LDB, call.LDC, call.LDInit = terms, a.ld, b.data, b.ld, sums.ld, start.ld
-			if integer {
-				call.K = ceilDiv(terms, 2)
+	firstCol, part := w.At[n], *t
+	for block := 0; block < c.blocks && w.Err == nil; block++ {
+		channels := w.seek(c, block)
+		g := geometry{words: ceilDiv(channels, p.pack)}
+		a := w.blockOfA(c, &p, t, channels, &g)
+		w.geometryOfB(c, &p, cols, &g)
+		w.list(c, t, &g, sums)
+		for j := 0; j < cols && w.Err == nil; j += group {
+			w.At[n], part.extent[col] = firstCol+j, min(group, cols-j)
+			to := sums
+			if !reused {
+				to = sums.from(j)
 			}
-			call.Prefetch = w.nextPanel(c, t, firstCol, first)
-			for r := 0; r < rows && w.Err == nil; r += callRows {
-				call.M, call.A, call.C, call.Init = min(callRows, rows-r), a.at(r, 0), sums.at(r, j), nil
-				if start.data != nil {
-					call.Init = start.at(r, j)
-				}
-				microkernel(call)
+			if block == 0 && c.ending.beta != 0 && !c.ending.direct {
+				w.loadOld(s, &part, to)
+			}
+			passes := w.setEnding(s, &p, &part, block)
+			w.panels(c, &p, &part, a, channels, &g, to, firstCol+cols, firstCol)
+			if block == c.blocks-1 && (!c.ending.direct || len(passes) > 0) {
+				w.finishSums(s, passes, &part, to, p.whole && c.ending.exact)
+			}
+		}
+		w.At[n] = firstCol
+	}
+	w.seek(c, 0)
+}
+
+func (w *Worker) roomForSums(t *tile, cols int) grid {
+	ld := roundUp(cols, lineFloats)
+	return grid{unsafe.Pointer(w.sums.reserve(t.extent[depth] * t.extent[row] * ld)), 4 * ld, 4 * ld * t.extent[row]}
+}
+
+// loadOld puts the output's old values where the sums will go.
+func (w *Worker) loadOld(s *stage, t *tile, sums grid) {
+	w.eachBand(t, func(plane tile, d int) {
+		w.convert(s.out, &plane, (*float32)(unsafe.Add(sums.data, d*sums.band)), sums.row/4)
+	})
+}
+
+// seek moves the reduced loops to a block, and returns its number of channels.
+func (w *Worker) seek(c *contraction, block int) int {
+	channels := w.high[c.channel]
+	if c.blocks == 1 {
+		return channels
+	}
+	chunks := ceilDiv(channels, c.chunk)
+	first, rest := block%chunks*c.chunk, block/chunks
+	for _, loop := range c.outer {
+		w.At[loop], rest = rest%w.high[loop], rest/w.high[loop]
+	}
+	w.At[c.channel] = first
+	return min(c.chunk, channels-first)
+}
+
+// panels runs the microkernel over the columns of t, for every class of rows. The
+// whole tile's columns run from begin to end.
+func (w *Worker) panels(c *contraction, p *product, t *tile, a unsafe.Pointer, channels int, g *geometry, sums grid, end, begin int) {
+	call, x, nr := &w.tile, &w.tables, w.kernels.NR
+	n, cols := t.axes[col], t.extent[col]
+	firstCol, scale, bias := w.At[n], call.Scale, call.Bias
+	zero := w.zeroPointOfA(c, p)
+	call.A, call.LDB, call.Offset = a, g.ldb, nil
+	for j := 0; j < cols; j += call.N {
+		w.At[n], call.N = firstCol+j, min(nr, cols-j)
+		if p.depthwise {
+			call.A, call.N = unsafe.Add(a, 4*j), max(call.N, (cols-j)/nr*nr)
+		}
+		if call.B = w.panelOfB(c, p, n, call.N, channels, g); w.Err != nil {
+			break
+		}
+		call.C = sums.from(j).data
+		if scale != nil {
+			call.Scale = advance(scale, j)
+		}
+		if bias != nil {
+			call.Bias = advance(bias, j)
+		}
+		next := w.nextPanel(c, n, begin, end)
+		for _, k := range x.classes {
+			call.Runs, call.RunCount = unsafe.SliceData(x.runs[k.firstRun:]), k.runs
+			if zero != 0 {
+				call.Offset = w.compensate(p, x.runs[k.firstRun:k.firstRun+k.runs], zero)
+			}
+			// A class with most of the rows has the time to prefetch.
+			if call.Prefetch = nil; 2*k.rows > len(x.rows) {
+				call.Prefetch, call.PrefetchRows = next, c.a.taps()*g.words
+			}
+			most := k.rows
+			if k.rows*g.words*k.runs > callProducts {
+				most = evenly(k.rows, callProducts/(g.words*k.runs), w.kernels.MR)
+			}
+			for r := 0; r < k.rows; r += most {
+				call.Rows, call.M = &x.rows[k.firstRow+r], min(most, k.rows-r)
+				p.kernel(call)
 				call.Prefetch = nil
 			}
 		}
-		w.At[n], start = firstCol, sums
 	}
-	if !c.direct || len(s.passes) > 0 {
-		w.finishSums(s, t, sums, integer)
-	}
-}
-
-// matrix locates the rows of a tile of a plain operand.
-func (w *Worker) matrix(a *access, t *tile) matrix {
-	var p piece
-	if !w.locate(&p, a, t) {
-		return matrix{}
-	}
-	return matrix{p.address(), 4 * p.step[row]}
+	w.At[n] = firstCol
 }
 
 // fitsS16 reports whether any 8-bit value less any of the zero-points fits an s16.
-// If not, the factors are dequantized and summed in f32.
 func (w *Worker) fitsS16(zeros *access) bool {
 	if zeros == nil || zeros.typ != dtype.S32 {
 		return true
@@ -92,161 +164,89 @@ func (w *Worker) fitsS16(zeros *access) bool {
 	return true
 }
 
-// seek moves the reduced loops to term k.
-func (w *Worker) seek(c *contraction, k int) {
-	last := len(c.terms) - 1
-	for _, loop := range c.terms[:last] {
-		w.At[loop], k = k%w.high[loop], k/w.high[loop]
+// shiftOfA returns what packing adds to A so that its values fit the product's bytes.
+func shiftOfA(c *contraction, p *product) int32 {
+	switch {
+	case p.typ == dtype.U8 && (c.a.typ == dtype.S8 || c.a.typ == dtype.S4):
+		return 128
+	case p.typ == dtype.S8 && c.a.typ == dtype.U8:
+		return -128
 	}
-	w.At[c.terms[last]] = k
+	return 0
 }
 
-// runs visits the terms from first on, a run of the innermost reduced loop at a
-// time. done counts those before the run.
-func (w *Worker) runs(c *contraction, first, terms int, visit func(done, n int)) {
-	inner := c.terms[0]
-	for done := 0; done < terms; {
-		w.seek(c, first+done)
-		n := min(terms-done, w.high[inner]-w.At[inner])
-		visit(done, n)
-		done += n
+// zeroPointOfA returns the value of A's bytes that stands for zero.
+func (w *Worker) zeroPointOfA(c *contraction, p *product) int32 {
+	if p.pack != 4 {
+		return 0
 	}
-	w.seek(c, 0)
+	zero := shiftOfA(c, p)
+	if z := c.a.zeros; z != nil {
+		zero += int32(z.typ.Load(w.slots[z.slot], z.origin))
+	}
+	return zero
 }
 
-// where locates a factor that is read in place, from term k on.
-func (w *Worker) where(c *contraction, f *factor, rows, k int) matrix {
-	none := w.plan.none
-	w.seek(c, k)
-	m := w.matrix(f.access, &tile{[3]int{rows, none, none}, [3]int{1, 1, 1}})
-	w.seek(c, 0)
-	return m
+// compensate returns what the zero-point of A takes from each column's sum: its
+// product with the sum of that column of B, which a row of ones gives.
+func (w *Worker) compensate(p *product, runs []simd.Run, zero int32) *int32 {
+	x, nr, longest := &w.tables, w.kernels.NR, 0
+	x.zeroRuns = append(x.zeroRuns[:0], runs...)
+	for i := range x.zeroRuns {
+		x.zeroRuns[i].A, longest = 0, max(longest, runs[i].K)
+	}
+	for len(w.ones) < longest {
+		w.ones = append(w.ones, 0x01010101)
+	}
+	offsets := (*int32)(unsafe.Pointer(w.offsets.reserve(nr)))
+	w.columnSums = simd.Tile{
+		A: unsafe.Pointer(unsafe.SliceData(w.ones)), B: w.tile.B, C: unsafe.Pointer(offsets),
+		Rows: &x.origin, Runs: unsafe.SliceData(x.zeroRuns), M: 1, N: w.tile.N, RunCount: len(runs), LDB: w.tile.LDB,
+	}
+	p.kernel(&w.columnSums)
+	for n, sums := 0, unsafe.Slice(offsets, w.tile.N); n < len(sums); n++ {
+		sums[n] *= -zero
+	}
+	return offsets
 }
 
-// pack writes a tile of a factor to rows that are ld apart, but for what its guards drop.
-func (w *Worker) pack(f *factor, t tile, to *float32, ld int, scaled bool) {
-	firstRow, firstCol := w.At[t.axes[row]], w.At[t.axes[col]]
-	w.clip(f.guards, t, func(part tile) {
-		r, c := w.At[t.axes[row]]-firstRow, w.At[t.axes[col]]-firstCol
-		w.load(f.access, &part, advance(to, r*ld+c), ld, scaled)
-	})
-}
-
-// staging returns room to pack n values of a factor in, with zeros for those that
-// its guards drop. Integers pass through it on their way to s16.
-func (w *Worker) staging(f *factor, packed *room, n int, integer bool) *float32 {
-	if integer {
-		packed = &w.unpacked
-	}
-	to := packed.reserve(n)
-	if len(f.guards) > 0 {
-		clear(unsafe.Slice(to, n))
-	}
-	return to
-}
-
-func (w *Worker) blockOfA(c *contraction, t *tile, first, terms int, integer bool) matrix {
-	if c.a.inPlace {
-		return w.where(c, &c.a, t.axes[row], first)
-	}
-	// An odd number of cache lines keeps the rows in different sets of the cache.
-	ld := roundUp(terms, lineFloats) | lineFloats
-	rows, band := t.extent[row], t.axes[depth]
-	firstBand := w.At[band]
-	var packed *float32
-	if integer {
-		packed = w.packedA.reserve(t.extent[depth] * rows * ld / 2)
-	} else {
-		packed = w.staging(&c.a, &w.packedA, t.extent[depth]*rows*ld, false)
-	}
-	for d := range t.extent[depth] {
-		w.At[band] = firstBand + d
-		var to *float32
-		if integer {
-			to = w.staging(&c.a, nil, rows*ld, true)
-		} else {
-			to = advance(packed, d*rows*ld)
-		}
-		w.runs(c, first, terms, func(done, n int) {
-			w.pack(&c.a, tile{[3]int{t.axes[row], w.plan.none, c.terms[0]}, [3]int{rows, 1, n}}, advance(to, done), ld, !integer)
-		})
-		if integer {
-			w.kernels.PackS16(unsafe.Pointer(advance(packed, d*rows*ld/2)), 2*ld, to, ld, rows, terms)
-		}
-	}
-	if w.At[band] = firstBand; integer {
-		return matrix{unsafe.Pointer(packed), 2 * ld}
-	}
-	return matrix{unsafe.Pointer(packed), 4 * ld}
-}
-
-func (w *Worker) panelOfB(c *contraction, n, cols, first, terms int, integer bool) matrix {
-	if c.b.inPlace {
-		return w.where(c, &c.b, c.terms[0], first)
-	}
-	ld := roundUp(cols, lineFloats)
-	to := w.staging(&c.b, &w.packedB, terms*ld, integer)
-	w.runs(c, first, terms, func(done, rows int) {
-		w.pack(&c.b, tile{[3]int{c.terms[0], w.plan.none, n}, [3]int{rows, 1, cols}}, advance(to, done*ld), ld, !integer)
-	})
-	if integer {
-		from := to
-		to = w.packedB.reserve(ceilDiv(terms, 2) * ld)
-		w.kernels.PackS16Pairs(unsafe.Pointer(to), 4*ld, from, ld, terms, cols)
-	}
-	return matrix{unsafe.Pointer(to), 4 * ld}
-}
-
-// nextPanel returns the panel of B that follows the one at the worker's column and
-// at term first, if it lies in an argument and is read in place. After a tile's
-// last panel that is the first of the next tile.
-func (w *Worker) nextPanel(c *contraction, t *tile, firstCol, first int) unsafe.Pointer {
+// nextPanel returns the panel of B that follows the one at the worker's position,
+// in a tile whose columns run from begin to end. After a tile's last panel that is
+// the first of the next tile.
+func (w *Worker) nextPanel(c *contraction, n, begin, end int) unsafe.Pointer {
 	if !c.prefetch {
 		return nil
 	}
-	n := t.axes[col]
-	current, end := w.At[n], firstCol+t.extent[col]
-	next := current + w.kernels.NR
-	if next >= end {
-		if next, first = firstCol, first+c.block; first >= c.k {
-			next, first = end, 0
+	column, channel := w.At[n], w.At[c.channel]
+	nextColumn, nextChannel := column+w.kernels.NR, channel
+	if nextColumn >= end {
+		if nextColumn, nextChannel = begin, channel+c.chunk; nextChannel >= w.high[c.channel] {
+			nextColumn, nextChannel = end, 0
 		}
 	}
-	if next >= c.cols {
+	if nextColumn >= c.cols {
 		return nil
 	}
-	w.At[n] = next
-	panel := w.where(c, &c.b, c.terms[0], first)
-	w.At[n] = current
-	return panel.data
+	w.At[n], w.At[c.channel] = nextColumn, nextChannel
+	panel := w.corner(c.b.access)
+	w.At[n], w.At[c.channel] = column, channel
+	return panel
 }
 
-// finishSums takes a tile of sums through the stage's passes to its output.
-func (w *Worker) finishSums(s *stage, t *tile, sums matrix, integer bool) {
-	passes := s.passes
-	if !integer {
-		passes = passes[s.contraction.scalings:]
+// corner returns the address of an operand's element at the worker's position.
+func (w *Worker) corner(a *access) unsafe.Pointer {
+	var p piece
+	none := w.plan.none
+	if !w.locate(&p, a, &tile{[3]int{none, none, none}, [3]int{1, 1, 1}}) {
+		return nil
 	}
-	band := t.axes[depth]
-	firstBand := w.At[band]
-	plane := tile{[3]int{t.axes[row], w.plan.none, t.axes[col]}, [3]int{t.extent[row], 1, t.extent[col]}}
-	for d := range t.extent[depth] {
-		w.At[band] = firstBand + d
-		w.blocks(&plane, func(part tile, r, c int) {
-			first := sums.at(d*t.extent[row]+r, c)
-			value := rowsAt((*float32)(first), sums.ld/4)
-			if integer {
-				block := simd.Block{Base: first, Row: sums.ld / 4, Col: 1}
-				if len(passes) == 0 && s.out.typ == dtype.S32 {
-					w.move(s, &part, block)
-					return
-				}
-				w.kernels.Load(dtype.S32, w.buffer(valueBuffer), part.extent[col], block, part.extent[row], part.extent[col])
-				value = rowsAt(w.buffer(valueBuffer), part.extent[col])
-			}
-			var to piece
-			w.finish(s, passes, &part, value, &to, w.inPlace(&to, s.out, &part))
-		})
+	return unsafe.Add(p.base, bytesOf(a, p.offset))
+}
+
+// bytesOf returns the size of n elements of a, which fill whole bytes.
+func bytesOf(a *access, n int) int {
+	if bits := a.typ.Bits(); bits >= 8 {
+		return n * (bits / 8)
 	}
-	w.At[band] = firstBand
+	return n / 2
 }

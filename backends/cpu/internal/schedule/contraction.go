@@ -7,25 +7,33 @@ import (
 	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/vector"
 )
 
-// contraction runs a stage as C[m, n] = sum over k of A[m, k] * B[k, n]. In the
-// stage's tiles n runs along the columns, and m along the rows and then, if A is
-// packed, along the depth. k runs over all reduced loops as if they were one.
+// contraction runs a stage on a shared microkernel: C[m, n] is the sum over k of
+// A[m, k] * B[k, n], or in a depthwise product a reduction of A[m, k, n].
+//
+// In the stage's tiles n runs along the columns, and m along the rows and the
+// depth. One call takes a chunk of the reduced loop channel, for every tap of A's
+// windows; any other reduced loops are outer, and take a value at a time.
 type contraction struct {
-	a, b factor
-	// terms lists the reduced loops, innermost first. They take k values in all,
-	// block at a time.
-	terms    []int
-	k, block int
-	// integer says that the sums are in s32, and that the stage's first scalings
-	// passes apply the factors' scales afterwards.
-	integer  bool
-	scalings int
-	// addend, if not nil, is where the sums start.
-	addend *access
-	// direct says that the sums go straight to the stage's output.
-	direct bool
+	// b has no access in a depthwise product of one factor.
+	a, b    factor
+	product product
+
+	channel, chunk int
+	outer          []int
+	// blocks counts the chunks over all values of the outer loops.
+	blocks int
+
+	// integer says that whole numbers are multiplied, and scaled afterwards.
+	integer bool
+	// woven says that B lies in panels of words, each with several channels of a column.
+	woven bool
+	// decoder, if its group is not 0, serves a few rows straight from those words.
+	decoder decoder
+	ending  ending
+
 	// prefetch says to fetch each panel of B, which has cols columns, ahead of its use.
 	prefetch bool
 	cols     int
@@ -34,40 +42,72 @@ type contraction struct {
 // factor is A or B.
 type factor struct {
 	*access
-	guards []guard
+	guards  []guard
+	windows []window
 	// inPlace says that the microkernel reads it where it lies; if not, it is packed.
 	inPlace bool
 }
 
+// product is a microkernel, and the form in which it takes its factors.
+type product struct {
+	kernel func(*simd.Tile)
+	// A word of 32 bits holds pack elements, of the type typ in A; 0 stands for s16.
+	pack int
+	typ  dtype.Type
+	// whole says that its sums are s32, and depthwise that A has a value for each column.
+	whole, depthwise bool
+}
+
+func f32Product(k *simd.Kernels) product { return product{kernel: k.GemmF32, pack: 1, typ: dtype.F32} }
+
 // exactTerms is the number of products of 8-bit values that f32 sums exactly.
 const exactTerms = 256
 
+// small reports whether t is an integer of 8 bits or fewer.
+func small(t dtype.Type) bool { return t.Integer() && t != dtype.S32 }
+
+// findContractions moves the stages that a microkernel suits onto one.
 func (b *builder) findContractions() {
 	for i := 0; i < len(b.stages); i++ {
 		s := &b.stages[i]
-		if !s.reduces || s.source.Class != lower.Contraction || b.size[b.memberLoop] != 1 || volume(b.size, s.reduced) == 0 {
+		if !s.reduces || b.size[b.memberLoop] != 1 || volume(b.size, s.reduced) == 0 ||
+			s.source.Class != lower.Contraction && s.windowed == nil {
 			continue
 		}
-		c := contraction{a: factor{access: s.main.inputs[0]}, b: factor{access: s.main.inputs[1]}, k: int(volume(b.size, s.reduced))}
-		c.integer = c.a.integer(s.reduced) && c.b.integer(s.reduced)
-		c.a.guards, c.b.guards = s.guards[:s.firstGuards], s.guards[s.firstGuards:]
-		if b.wantsMicrokernel(s, &c) {
-			s.contraction = b.scratch.contraction.new()
-			*s.contraction = c
-			b.planContraction(i)
-		} else if c.integer {
-			b.scaleAfterwards(i, &c)
+		c := contraction{a: factor{access: s.main.inputs[0], guards: s.guards[:s.firstGuards]}}
+		if len(s.main.inputs) > 1 {
+			c.b = factor{access: s.main.inputs[1], guards: s.guards[s.firstGuards:]}
+			c.integer = c.a.integer(s.reduced) && c.b.integer(s.reduced)
 		}
+		exact := !c.integer || volume(b.size, s.reduced) <= exactTerms
+		switch {
+		case exact && b.pickDepthwise(s, &c):
+		case c.b.access != nil && (!exact || b.wantsGemm(s, &c)):
+			b.pickGemm(s, &c)
+		case c.integer:
+			b.scaleAfterwards(i, &c)
+			continue
+		default:
+			continue
+		}
+		s.contraction = b.scratch.contraction.new()
+		*s.contraction = c
+		s.guards, s.clears, s.accumulates = nil, false, false
+		b.absorbStore(i)
 	}
 }
 
 // integer reports whether a factor is a small integer whose scales can wait
 // until after the sum.
 func (f *factor) integer(reduced formula.Set) bool {
-	return f.typ.Integer() && f.typ != dtype.S32 && (f.scales == nil || f.scales.uses&reduced == 0)
+	return small(f.typ) && (f.scales == nil || f.scales.uses&reduced == 0)
 }
 
+// loops returns the loops on which a factor depends.
 func (f *factor) loops() formula.Set {
+	if f.access == nil {
+		return 0
+	}
 	loops := f.allUses()
 	for i := range f.guards {
 		loops |= f.guards[i].uses
@@ -75,12 +115,9 @@ func (f *factor) loops() formula.Set {
 	return loops
 }
 
-// wantsMicrokernel reports whether a contraction beats the stage's own routines,
-// which suit depthwise windows and dot products.
-func (b *builder) wantsMicrokernel(s *stage, c *contraction) bool {
-	if c.integer && c.k > exactTerms {
-		return true
-	}
+// wantsGemm reports whether a microkernel beats the stage's own routines, which
+// suit dot products.
+func (b *builder) wantsGemm(s *stage, c *contraction) bool {
 	if s.kept&c.b.loops()&^c.a.loops() == 0 {
 		return false
 	}
@@ -95,18 +132,6 @@ func (b *builder) wantsMicrokernel(s *stage, c *contraction) bool {
 	return true
 }
 
-// scalings returns the passes that apply the scales of an integer contraction,
-// with room for more.
-func (b *builder) scalings(c *contraction, more int) []pass {
-	passes := b.scratch.passes.room(2 + more)
-	for _, scales := range [...]*access{c.a.scales, c.b.scales} {
-		if scales != nil {
-			passes = append(passes, b.pass(b.kernels.Mul, nil, scales))
-		}
-	}
-	return passes
-}
-
 // scaleAfterwards makes stage i sum whole numbers, which f32 does exactly, and adds
 // a stage that scales the sums.
 func (b *builder) scaleAfterwards(i int, c *contraction) {
@@ -118,38 +143,7 @@ func (b *builder) scaleAfterwards(i int, c *contraction) {
 	}
 }
 
-func (b *builder) planContraction(i int) {
-	s := &b.stages[i]
-	c := s.contraction
-	s.guards, s.clears, s.accumulates = nil, false, false
-	var addend *access
-	if j := slices.IndexFunc(b.stages, func(t stage) bool { return t.source == s.source.Into }); j >= 0 {
-		into := &b.stages[j]
-		if k := slices.Index(into.source.Inputs, s.source.Addend); k >= 0 {
-			addend = into.main.inputs[k]
-		}
-		s.out, s.passes, s.readsOut = into.out, into.passes, into.readsOut
-		b.stages = slices.Delete(b.stages, j, j+1)
-	}
-	b.pickContractionAxes(s)
-	var passes []pass
-	if c.integer {
-		passes = b.scalings(c, len(s.passes)+1)
-		c.scalings = len(passes)
-	} else {
-		passes = b.scratch.passes.room(len(s.passes) + 1)
-	}
-	switch {
-	case addend == nil:
-	case !c.integer && addend.plain() && b.contiguous(addend, s.axes[col]) &&
-		(s.axes[depth] == b.none || addend.stride[s.axes[depth]] == 0 && addend.stride[s.axes[row]] == 0):
-		c.addend = addend
-	default:
-		passes = append(passes, b.pass(b.kernels.Add, nil, addend))
-	}
-	s.passes = append(passes, s.passes...)
-}
-
+// contiguous reports whether an operand's elements are adjacent along a loop.
 func (b *builder) contiguous(a *access, loop int) bool {
 	step, _ := b.step(a, loop)
 	return loop == b.none || step == 1 && a.stride[loop] >= 0
@@ -166,163 +160,154 @@ func (b *builder) best(loops formula.Set, score func(loop int) int) int {
 	return best
 }
 
-func (b *builder) pickContractionAxes(s *stage) {
-	c := s.contraction
-	s.axes[col] = b.best(s.kept&c.b.loops()&^c.a.loops(), func(loop int) int {
-		if b.contiguous(c.b.access, loop) {
-			return min(b.size[loop], b.kernels.NR) * 2
+// longest prefers long loops, and those along which a is contiguous.
+func (b *builder) longest(loops formula.Set, a *access, enough int) int {
+	return b.best(loops, func(loop int) int {
+		if b.contiguous(a, loop) {
+			return 3 * min(b.size[loop], enough)
 		}
-		return min(b.size[loop], b.kernels.NR)
+		return min(b.size[loop], enough)
 	})
-	nearest := func(loop int) int {
-		if s.out.home == inBox {
-			return b.size[loop]
-		}
-		step, _ := b.step(s.out, loop)
-		return -step
-	}
-	ms := s.kept & c.a.loops() &^ c.b.loops()
-	s.axes[row], s.axes[depth] = b.best(ms, nearest), b.none
-	b.orderTerms(s)
-
-	// A temporary takes the layout of its writer, so chooseContractionTile checks it again.
-	c.a.inPlace = !c.integer && c.a.plain() && len(c.a.guards) == 0 && b.flat(c.a.access, c.terms) && b.contiguous(c.a.access, c.terms[0])
-	if !c.a.inPlace {
-		s.axes[depth] = b.best(ms&^formula.Only(s.axes[row]), nearest)
-	}
-	// Far-apart rows of B crowd a few sets of the cache, which matters once they are reused.
-	ldb, _ := b.step(c.b.access, c.terms[0])
-	c.b.inPlace = b.panelsInPlace(s) && (ldb <= 128 || volume(b.size, ms) <= float64(2*b.kernels.MR))
 }
 
-// panelsInPlace reports whether each panel of B is a plain matrix of f32.
-func (b *builder) panelsInPlace(s *stage) bool {
-	c, n := s.contraction, s.axes[col]
-	f := &c.b
-	if c.integer || f.typ != dtype.F32 || f.home == computed || f.scales != nil || f.zeros != nil || len(f.guards) > 0 {
+// pickRows takes the axes of m from some loops: those of windows first, or else
+// the longest.
+func (b *builder) pickRows(s *stage, c *contraction, loops formula.Set) {
+	score := func(loop int) int { return (c.a.along(loop, b.none)+1)<<24 + min(b.size[loop], 1<<23) }
+	s.axes[row] = b.best(loops, score)
+	s.axes[depth] = b.best(loops&^formula.Only(s.axes[row]), score)
+}
+
+// compact reports whether the windows of a tile overlap enough for it to be worth
+// copying all that they span.
+func compact(f *factor) bool {
+	const outputs, limit = 16, 64
+	span, reads := 1.0, 1.0
+	for i := range f.windows {
+		w := &f.windows[i]
+		reach := (outputs*max(w.outStep, -w.outStep)+(w.taps-1)*max(w.tapStep, -w.tapStep))/w.divisor + 1
+		span, reads = span*float64(min(reach, w.size)), reads*outputs
+	}
+	return span <= limit*reads
+}
+
+// pickDepthwise sets up a stage in which each column reduces a window of its own.
+func (b *builder) pickDepthwise(s *stage, c *contraction) bool {
+	f, k := s.windowed, b.kernels
+	if f == nil || len(f.guards)+len(c.b.guards) > 0 || s.reduced&^f.windowLoops() != 0 ||
+		s.kept&c.b.loops()&^c.a.loops() != 0 || !compact(f) {
 		return false
 	}
-	for i := range f.curves {
-		switch v := &f.curves[i]; {
-		case v.uses&s.reduced != 0:
-			return false
-		case !v.uses.Has(n):
-		case v.uses != formula.Only(n) || v.coefficients == nil || v.origin != 0 || v.coefficients[n] != 1 || v.levels[0].size%b.kernels.NR != 0:
-			return false
-		}
+	columns := s.kept & c.a.loops() &^ f.windowLoops()
+	p := product{kernel: k.WindowDot, pack: 1, typ: dtype.F32, depthwise: true}
+	switch reduce := s.source.Along.Reduce; {
+	case c.b.access != nil:
+		columns &= c.b.loops()
+	case reduce == vector.Add:
+		p.kernel = k.WindowSum
+	case reduce == vector.Max:
+		p.kernel = k.WindowMax
+	default:
+		return false
 	}
-	return b.flat(f.access, c.terms) && b.contiguous(f.access, n)
-}
-
-// flat reports whether an operand steps evenly through several loops taken as one.
-func (b *builder) flat(a *access, loops []int) bool {
-	for i, loop := range loops[1:] {
-		if a.home == inBox || a.stride[loop] != a.stride[loops[i]]*b.size[loops[i]] {
-			return false
-		}
+	n := b.longest(columns, f.access, k.NR)
+	if n == b.none || b.size[n] < lineFloats/2 && !b.contiguous(f.access, n) {
+		return false
 	}
+	rows := s.kept & c.a.loops() &^ c.b.loops() &^ formula.Only(n)
+	c.a, c.product, c.channel, s.axes[col] = *f, p, b.none, n
+	b.pickRows(s, c, rows)
+	c.a.inPlace = f.plain() && b.contiguous(f.access, n)
+	c.b.inPlace = c.b.access != nil && c.b.plain() && b.contiguous(c.b.access, n)
 	return true
 }
 
-// orderTerms follows B's layout if that lets it be read in place. If not, the
-// longest loop goes innermost, so that packing copies long runs.
-func (b *builder) orderTerms(s *stage) {
-	c := s.contraction
-	c.terms = b.scratch.ints.room(max(s.reduced.Len(), 1))
-	for rest := s.reduced; rest != 0 || len(c.terms) == 0; {
-		next := b.best(rest, func(loop int) int {
-			step, _ := b.step(c.b.access, loop)
-			return -step
-		})
-		c.terms, rest = append(c.terms, next), rest&^formula.Only(next)
+func (b *builder) pickGemm(s *stage, c *contraction) {
+	k, rows := b.kernels, s.kept&c.a.loops()&^c.b.loops()
+	n := b.longest(s.kept&c.b.loops()&^c.a.loops(), c.b.access, k.NR)
+	terms := s.reduced
+	if s.windowed != nil && compact(s.windowed) {
+		c.a = *s.windowed
+		terms &^= c.a.windowLoops()
 	}
-	if longest := b.best(s.reduced, func(loop int) int { return b.size[loop] }); !b.panelsInPlace(s) && longest != b.none {
-		i := slices.Index(c.terms, longest)
-		c.terms[0], c.terms[i] = c.terms[i], c.terms[0]
+	s.axes[col] = n
+	b.pickRows(s, c, rows)
+	if c.channel, c.woven = b.wovenChannel(&c.b, n, terms); !c.woven {
+		c.channel = b.longest(terms, c.a.access, 4*k.NR)
+	}
+	c.outer = b.scratch.ints.room(terms.Len())
+	for loop := range (terms &^ formula.Only(c.channel)).All() {
+		c.outer = append(c.outer, loop)
+	}
+	m := volume(b.size, rows)
+	c.product = b.pickProduct(c, m)
+	p := &c.product
+
+	// A microkernel reads whole words. Whatever follows an odd bf16 could be a NaN,
+	// but stray bytes only meet the zeros that pad B.
+	a := c.a.access
+	c.a.inPlace = a.typ == p.typ && a.home != computed && len(a.curves)+len(c.a.guards) == 0 && b.contiguous(a, c.channel) &&
+		(p.whole || !a.quantized()) && (p.typ != dtype.BF16 || b.size[c.channel]%2 == 0)
+	if p.pack > 1 {
+		c.b.inPlace = c.woven && p.typ != 0
+		return
+	}
+	// Far-apart rows of B crowd a few sets of the cache, which matters once they are reused.
+	ldb, _ := b.step(c.b.access, c.channel)
+	c.b.inPlace = b.panelsInPlace(s, &c.b) && (ldb <= 128 || m <= float64(2*k.MR))
+	if m <= decoderRows {
+		c.decoder = b.findDecoder(c)
 	}
 }
 
-// blocking returns the most rows and columns that a tile of a contraction should
-// have. A factor that is packed should serve many products.
-func (b *builder) blocking(c *contraction) (rows, cols int) {
-	rows, cols = 256, max(b.kernels.NR, 64)
+func (b *builder) pickProduct(c *contraction, m float64) product {
+	k := b.kernels
+	// Weaving B takes several passes, which few rows do not repay.
+	weavable := len(c.b.guards) == 0 && (c.woven || m >= 32)
 	switch {
-	case !c.a.inPlace && c.b.inPlace:
-		rows, cols = 128, 512
-	case !c.a.inPlace:
-		cols = 512
-	case !c.b.inPlace:
-		rows = 1024
+	case c.integer && k.GemmBytes != nil && weavable && c.b.typ == dtype.S8 && c.b.zeros == nil &&
+		(c.a.zeros == nil || c.a.zeros.uses == 0 && len(c.a.guards) == 0):
+		return product{kernel: k.GemmBytes, pack: 4, typ: k.BytesOfA, whole: true}
+	case c.integer:
+		return product{kernel: k.GemmS16, pack: 2, whole: true}
+	case k.GemmBF16 != nil && weavable && c.a.typ == dtype.BF16 && c.b.typ == dtype.BF16 && !c.a.quantized() && !c.b.quantized():
+		return product{kernel: k.GemmBF16, pack: 2, typ: dtype.BF16}
 	}
-	return rows, cols
+	return f32Product(k)
 }
 
-// shapeContractionBox makes a box one tile, and then smaller while its
-// temporaries overflow L2 or the threads would have unequal shares.
-func (b *builder) shapeContractionBox(s *stage) {
-	c, k := s.contraction, b.kernels
-	m, band, n := s.axes[row], s.axes[depth], s.axes[col]
-	rows, cols := b.blocking(c)
-	set := func(loop, limit, align int) {
-		if b.outer.Has(loop) {
-			b.box[loop] = evenly(b.size[loop], max(limit, 1), align)
+// wovenChannel finds the loop, among terms, whose values B holds together in words.
+func (b *builder) wovenChannel(f *factor, n int, terms formula.Set) (int, bool) {
+	if f.home != inSlot || len(f.guards) > 0 || !small(f.typ) && f.typ != dtype.BF16 {
+		return 0, false
+	}
+	desc, pack := &b.problem.Slots[f.slot].Desc, 32/f.typ.Bits()
+	blocks := desc.Blocks()
+	if len(blocks) != 2 || blocks[0].Size != b.kernels.NR || blocks[1].Size != pack || desc.Stride(blocks[1].Dim) != b.kernels.NR*pack {
+		return 0, false
+	}
+	columns, channels := &f.dims[blocks[0].Dim], &f.dims[blocks[1].Dim]
+	if channels.uses&terms == 0 {
+		return 0, false
+	}
+	channel := channels.uses.First()
+	woven := columns.isLoop(n) && columns.size == b.size[n] && channels.isLoop(channel) && channels.size == b.size[channel]
+	for d := range f.dims {
+		if dim := &f.dims[d]; dim != columns && dim != channels && !dim.broadcasts {
+			woven = woven && dim.coefficients != nil && !dim.uses.Has(n) && !dim.uses.Has(channel)
 		}
 	}
-	for {
-		set(n, cols, k.NR)
-		set(m, rows, k.MR)
-		set(band, rows/b.size[m], 1)
-		boxes := 1
-		for loop := range b.outer.All() {
-			boxes *= ceilDiv(b.size[loop], b.box[loop])
-		}
-		rows = min(rows, b.box[m]*b.box[band])
-		fewerRows := rows > 2*k.MR && (b.outer.Has(m) || b.outer.Has(band))
-		fewerCols := b.outer.Has(n) && b.box[n] > k.NR
-		uneven := boxes%b.threads != 0 && boxes < 6*b.threads && b.boxCycles() > 2*taskCycles
-		switch {
-		case fewerRows && rows > 4*k.MR && b.tempFloats() > float64(simd.L2/8):
-			rows /= 2
-		case !uneven || !fewerRows && !fewerCols:
-			return
-		case fewerCols && (!fewerRows || c.a.inPlace || rows < 16*k.MR):
-			cols = b.box[n] - 1
-		default:
-			rows = rows * 3 / 4
-		}
-	}
+	return channel, woven
 }
 
-// tempFloats returns about how much room the temporaries of one box need.
-func (b *builder) tempFloats() float64 {
-	floats := 0.0
-	for i := range b.scratch.temps {
-		if t := &b.scratch.temps[i]; t.chosen {
-			floats += volume(b.box, t.loops)
+// panelsInPlace reports whether each panel of B is a plain matrix of f32.
+func (b *builder) panelsInPlace(s *stage, f *factor) bool {
+	n := s.axes[col]
+	for i := range f.curves {
+		v := &f.curves[i]
+		if v.uses&s.reduced != 0 || v.uses.Has(n) && (!v.isLoop(n) || v.levels[0].size%b.kernels.NR != 0) {
+			return false
 		}
 	}
-	return floats
-}
-
-func (b *builder) chooseContractionTile(s *stage) {
-	c, k := s.contraction, b.kernels
-	m, band, n := s.axes[row], s.axes[depth], s.axes[col]
-	// Only now do temporaries have strides.
-	c.a.inPlace = c.a.inPlace && (c.a.stride[c.terms[0]] == 1 || c.k == 1)
-	c.b.inPlace = c.b.inPlace && (c.b.home != inBox || c.b.stride[n] == 1 || b.box[n] == 1)
-	if b.box[n] < b.size[n] && b.box[n]%k.NR != 0 && len(c.b.curves) > 0 {
-		c.b.inPlace = false
-	}
-	rows, cols := b.blocking(c)
-	s.limit = [3]int{row: evenly(b.box[m], rows, k.MR), depth: 1, col: evenly(b.box[n], cols, k.NR)}
-	if s.limit[row] == b.size[m] {
-		s.limit[depth] = evenly(b.box[band], max(rows/b.size[m], 1), 1)
-	}
-	// A panel of B stays in L1 if the microkernel is narrow, and else in L2.
-	c.block = evenly(c.k, max(simd.L1/2/(4*k.NR), min(8*k.NR, simd.L2/4/(4*k.NR))), lineFloats)
-	c.cols = b.size[n]
-	c.prefetch = c.b.inPlace && c.b.home == inSlot && s.limit[row]*s.limit[depth] >= k.MR && 4*c.k*c.cols > simd.L1
-	out := s.out
-	c.direct = out.plain() && !c.integer && !s.readsOut && (out.stride[n] == 1 || b.box[n] == 1) &&
-		(s.limit[depth] == 1 || out.stride[band] == out.stride[m]*b.size[m])
+	return f.straight() && len(f.guards) == 0 && b.contiguous(f.access, n)
 }

@@ -54,33 +54,45 @@ func (w *Worker) load(a *access, t *tile, to *float32, ld int, scaled bool) {
 		w.compute(&a.value, t, to, ld)
 		return
 	}
-	scales := a.scales
-	if !scaled {
-		scales = nil
-	}
-	if scales == nil && a.zeros == nil {
+	if !a.quantized() {
 		w.convert(a, t, to, ld)
+		if a.inverted {
+			w.number = 1
+			w.help(w.kernels.Div, t, rowsAt(to, ld), w.constant(), rowsAt(to, ld))
+		}
 		return
 	}
 	w.blocks(t, func(part tile, r, c int) {
-		at := advance(to, r*ld+c)
-		w.convert(a, &part, at, ld)
-		values := rowsAt(at, ld)
-		routine, inputs := w.kernels.Dequantize, [3]vector.Operand{values}
-		switch {
-		case scales == nil:
-			routine, inputs[1] = w.kernels.Sub, w.fetch(a.zeros, &part, zerosBuffer)
-		case a.zeros == nil:
-			routine, inputs[1] = w.kernels.Mul, w.fetch(scales, &part, scalesBuffer)
-		default:
-			inputs[1], inputs[2] = w.fetch(a.zeros, &part, zerosBuffer), w.fetch(scales, &part, scalesBuffer)
-		}
-		call := &w.helper
-		call.Rows, call.Cols, call.Out = part.extent[row], part.extent[col], values
-		*(*[3]vector.Operand)(call.In[:]) = inputs
-		routine(call)
+		w.convert(a, &part, advance(to, r*ld+c), ld)
+		w.dequantize(a, &part, rowsAt(advance(to, r*ld+c), ld), scaled)
 	})
 }
+
+// dequantize takes a's zero-points off a tile of its values that fits a buffer,
+// and if scaled applies its scales.
+func (w *Worker) dequantize(a *access, t *tile, values vector.Operand, scaled bool) {
+	switch k, scaled := w.kernels, scaled && a.scales != nil; {
+	case scaled && a.zeros != nil:
+		w.help(k.Dequantize, t, values, values, w.fetch(a.zeros, t, zerosBuffer), w.fetch(a.scales, t, scalesBuffer))
+	case scaled:
+		w.help(k.Mul, t, values, values, w.fetch(a.scales, t, scalesBuffer))
+	case a.zeros != nil:
+		w.help(k.Sub, t, values, values, w.fetch(a.zeros, t, zerosBuffer))
+	}
+}
+
+// help runs a shared Map routine, and leaves the stage's own call as it is.
+func (w *Worker) help(routine vector.Func, t *tile, out vector.Operand, inputs ...vector.Operand) {
+	call := &w.helper
+	call.Rows, call.Cols, call.Out = t.extent[row], t.extent[col], out
+	for i := range inputs {
+		call.In[i] = inputs[i]
+	}
+	routine(call)
+}
+
+// constant returns an operand that is w.number everywhere.
+func (w *Worker) constant() vector.Operand { return vector.Operand{Data: unsafe.Pointer(&w.number)} }
 
 func (w *Worker) convert(a *access, t *tile, to *float32, ld int) {
 	w.pieces(a, t, func(p piece, r, c int) {

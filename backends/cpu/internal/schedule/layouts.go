@@ -1,9 +1,11 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/fault"
 	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/layout"
@@ -54,6 +56,15 @@ func chooseLayout(p *problem.Problem, k *simd.Kernels, s *problem.Slot) (order [
 	return order, nil
 }
 
+// weaves reports whether a kernel reads the second factor of a contraction as
+// words that hold several terms each.
+func weaves(p *problem.Problem, k *simd.Kernels, first *lower.Access, second *layout.Desc) bool {
+	if t := second.Type(); t != dtype.BF16 {
+		return small(t)
+	}
+	return k.GemmBF16 != nil && first.Arg != nil && p.Slots[p.Members(first.Arg)[0]].Desc.Type() == dtype.BF16
+}
+
 // panelLayout lays out the second factor of a contraction as the microkernel reads
 // it: in panels of NR columns, with the terms in an order that suits the first.
 func panelLayout(p *problem.Problem, k *simd.Kernels, s *lower.Stage, desc *layout.Desc) (order []int, blocks []layout.Block) {
@@ -92,7 +103,18 @@ func panelLayout(p *problem.Problem, k *simd.Kernels, s *lower.Stage, desc *layo
 		return slices.Concat(terms, batch), nil // depthwise: vectors run across the groups
 	case n < 0:
 		return slices.Concat(batch, terms), nil
-	case desc.Dim(n) <= k.NR:
+	case weaves(p, k, a, desc) && len(terms) > 0 && desc.Dim(n) >= k.NR/4:
+		channel := terms[len(terms)-1]
+		if !a.Maybe {
+			channel = slices.MaxFunc(terms, func(x, y int) int { return cmp.Compare(desc.Dim(x), desc.Dim(y)) })
+		}
+		if desc.Dim(channel) > 1 {
+			terms = slices.DeleteFunc(terms, func(d int) bool { return d == channel })
+			return slices.Concat(batch, []int{n}, terms, []int{channel}),
+				[]layout.Block{{Dim: n, Size: k.NR}, {Dim: channel, Size: 32 / desc.Type().Bits()}}
+		}
+	}
+	if desc.Dim(n) <= k.NR {
 		return slices.Concat(batch, terms, []int{n}), nil
 	}
 	return slices.Concat(batch, []int{n}, terms), []layout.Block{{Dim: n, Size: k.NR}}

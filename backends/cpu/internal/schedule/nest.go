@@ -134,12 +134,16 @@ func (b *builder) mergeLoops() {
 		for j := range s.guards {
 			fixed |= s.guards[j].uses
 		}
+		if s.windowed != nil {
+			fixed |= s.windowed.windowLoops()
+		}
 	}
 	b.active &= looped
 	for merged := true; merged; {
 		merged = false
 		for inner := range (b.active &^ fixed).All() {
-			for outer := range (b.active &^ fixed &^ formula.Only(inner)).All() {
+			for rest := b.active &^ fixed &^ formula.Only(inner); rest != 0; rest &= rest - 1 {
+				outer := rest.First()
 				if b.active.Has(inner) && b.mergeable(outer, inner) {
 					b.merge(outer, inner)
 					merged = true

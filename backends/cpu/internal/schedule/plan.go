@@ -8,6 +8,8 @@
 package schedule
 
 import (
+	"math"
+
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/fault"
 	"github.com/dnngen/dnngen/internal/formula"
@@ -15,7 +17,6 @@ import (
 	"github.com/dnngen/dnngen/internal/lower"
 	"github.com/dnngen/dnngen/internal/problem"
 	"github.com/dnngen/dnngen/internal/vector"
-	"math"
 )
 
 // Plan is a problem cut into steps and tasks. The zero value is ready for Build.
@@ -50,6 +51,9 @@ type planScratch struct {
 	temp        arena[temp]
 	pointers    arena[*access]
 	curves      arena[curve]
+	dimensions  arena[dimension]
+	windows     arena[window]
+	factors     arena[factor]
 	levels      arena[level]
 	guards      arena[guard]
 	passes      arena[pass]
@@ -65,6 +69,9 @@ func (s *planScratch) reset() {
 	s.temp.reset()
 	s.pointers.reset()
 	s.curves.reset()
+	s.dimensions.reset()
+	s.windows.reset()
+	s.factors.reset()
 	s.levels.reset()
 	s.guards.reset()
 	s.passes.reset()
@@ -103,7 +110,7 @@ func (pl *Plan) Build(p *problem.Problem, k *simd.Kernels, threads int) error {
 }
 
 // maxScratchFloats bounds the temporaries of a run, or of one thread.
-const maxScratchFloats = min(1<<32, math.MaxInt>>3)
+const maxScratchFloats = min(1<<30, math.MaxInt>>3)
 
 func (pl *Plan) checkScratch() error {
 	most := pl.sharedFloats

@@ -5,7 +5,6 @@ import (
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/formula"
-	"github.com/dnngen/dnngen/internal/layout"
 	"github.com/dnngen/dnngen/internal/lower"
 	"github.com/dnngen/dnngen/internal/problem"
 	"github.com/dnngen/dnngen/internal/vector"
@@ -45,6 +44,8 @@ type stage struct {
 	guards      []guard
 	firstGuards int
 	keep        *access
+	// windowed, if not nil, is the first input as a contraction would slide over it.
+	windowed *factor
 	// accumulates says that out holds a partial result before the stage runs: from
 	// an earlier member of a list, or because clears sets it to the identity first.
 	accumulates, clears bool
@@ -56,6 +57,8 @@ type pass struct {
 	routine  vector.Func
 	inputs   []*access
 	uniforms *float32
+	// link is set on a post-op.
+	link *problem.Link
 }
 
 func (s *stage) loops() formula.Set { return s.kept | s.reduced }
@@ -73,47 +76,48 @@ func (b *builder) addStage(source *lower.Stage) {
 		kept: values.LoopSet(source.Loops) & b.active, reduced: reduced & b.active,
 	})
 	s := &b.stages[len(b.stages)-1]
-	var room [layout.MaxRank]problem.Dim
 	s.main.inputs = b.scratch.pointers.make(len(source.Inputs))
 	for i, input := range source.Inputs {
-		s.main.inputs[i], _ = b.access(input, room[:0])
+		s.main.inputs[i] = b.access(input)
 	}
 	uniforms := b.scratch.floats.make(len(source.Uniforms))
 	for i, u := range source.Uniforms {
 		uniforms[i] = float32(b.scratch.cursor.Real(u, 0))
 	}
 	s.main.uniforms = unsafe.SliceData(uniforms)
-	out, dims := b.access(source.Out, room[:0])
-	s.out = out
+	s.out = b.access(source.Out)
 	if s.reduces {
 		b.addReduction(s, reduced)
 		return
 	}
 	if source.Out.Arg != nil {
-		b.addPasses(s, dims)
+		b.addPasses(s)
 	}
 	s.main.routine, s.copies = b.code(source.Map), source.Copies()
 	if s.copies && len(s.passes) == 0 {
 		in := s.main.inputs[0]
-		s.bits = in.home != computed && in.typ == out.typ && in.scales == nil && in.zeros == nil
+		s.bits = in.home != computed && in.typ == s.out.typ && !in.quantized()
 	}
 }
 
 func (b *builder) addReduction(s *stage, reduced formula.Set) {
-	guarded := s.source.Guards
-	if s.source.Class == lower.Contraction {
-		guarded = s.source.Inputs
-	}
-	for i, a := range guarded {
-		if a.Maybe {
-			s.guards = b.guards(s.guards, a)
+	if s.source.Class == lower.Contraction || s.source.ReducesReads() {
+		for i, a := range s.source.Inputs {
+			if a.Maybe {
+				s.guards = b.guards(s.guards, s.main.inputs[i].dims)
+			}
+			if i == 0 {
+				s.firstGuards = len(s.guards)
+			}
 		}
-		if i == 0 {
-			s.firstGuards = len(s.guards)
+		s.windowed = b.findWindows(s)
+	} else {
+		for _, a := range s.source.Guards {
+			s.guards = b.guards(s.guards, b.dimensions(a))
 		}
 	}
 	if s.source.Keep != nil {
-		s.keep, _ = b.access(s.source.Keep, nil)
+		s.keep = b.access(s.source.Keep)
 	}
 	// Where terms can be missing, no tile is sure to be the first to write an element.
 	sparse := len(s.guards) > 0 || volume(b.size, s.reduced) == 0
@@ -125,7 +129,7 @@ func (b *builder) addReduction(s *stage, reduced formula.Set) {
 }
 
 // addPasses adds what happens between an output's value and its store.
-func (b *builder) addPasses(s *stage, dims []problem.Dim) {
+func (b *builder) addPasses(s *stage) {
 	k, out := b.kernels, s.out
 	var chain []problem.Link
 	if s.source.Out.Arg == b.problem.Spec.Result {
@@ -136,7 +140,7 @@ func (b *builder) addPasses(s *stage, dims []problem.Dim) {
 		link := &chain[i]
 		var operand *access
 		if link.Slot >= 0 {
-			operand = b.tensor(link.Slot, dims)
+			operand = b.tensor(link.Slot, out.dims)
 		}
 		var p pass
 		switch link.Kind {
@@ -152,14 +156,17 @@ func (b *builder) addPasses(s *stage, dims []problem.Dim) {
 				}
 			}
 		}
-		p.uniforms = unsafe.SliceData(link.Uniforms)
+		p.uniforms, p.link = unsafe.SliceData(link.Uniforms), link
 		s.passes = append(s.passes, p)
+	}
+	if out.scales != nil {
+		out.scales.inverted = true
 	}
 	switch {
 	case out.scales != nil && out.zeros != nil:
-		s.passes = append(s.passes, b.pass(k.Quantize, nil, out.scales, out.zeros))
+		s.passes = append(s.passes, b.pass(k.MulAdd, nil, out.scales, out.zeros))
 	case out.scales != nil:
-		s.passes = append(s.passes, b.pass(k.Div, nil, out.scales))
+		s.passes = append(s.passes, b.pass(k.Mul, nil, out.scales))
 	case out.zeros != nil:
 		s.passes = append(s.passes, b.pass(k.Add, nil, out.zeros))
 	}
@@ -191,8 +198,8 @@ func (s *stage) eachAccess(visit func(*access)) {
 
 // cycles estimates the stage's time for each point of its loops.
 func (s *stage) cycles() float64 {
-	if s.contraction != nil {
-		return 1.0 / lineFloats
+	if c := s.contraction; c != nil {
+		return 1 / float64(lineFloats*c.product.pack)
 	}
 	r := s.source.Map
 	if r == nil {

@@ -1,8 +1,6 @@
 package schedule
 
 import (
-	"unsafe"
-
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/vector"
@@ -78,20 +76,14 @@ func (w *Worker) finish(s *stage, passes []pass, t *tile, value vector.Operand, 
 		return
 	}
 	if value.Col == 0 && t.extent[col] > 1 {
-		value = w.spread(t, value, rowsAt(w.buffer(valueBuffer), t.extent[col]))
+		spread := rowsAt(w.buffer(valueBuffer), t.extent[col])
+		w.help(w.kernels.Identity, t, spread, value)
+		value = spread
 	}
 	ld := value.Row / 4
 	w.pieces(s.out, t, func(p piece, r, c int) {
 		w.kernels.Store(s.out.typ, p.block(), advance((*float32)(value.Data), r*ld+c), ld, p.extent[row], p.extent[col], s.stream)
 	})
-}
-
-// spread writes a value that repeats along the columns to out, which it returns.
-func (w *Worker) spread(t *tile, value, out vector.Operand) vector.Operand {
-	call := &w.helper
-	call.Rows, call.Cols, call.In[0], call.Out = t.extent[row], t.extent[col], value, out
-	w.kernels.Identity(call)
-	return out
 }
 
 func (w *Worker) hasTerms(s *stage) bool {
@@ -108,7 +100,7 @@ func (w *Worker) clear(s *stage) {
 	t := s.out.temp
 	w.number = float32(formula.Identity(s.source.Along.Reduce))
 	all := tile{extent: [3]int{1, 1, t.floats}}
-	w.spread(&all, vector.Operand{Data: unsafe.Pointer(&w.number)}, rowsAt(advance(w.temps.start, t.start), 0))
+	w.help(w.kernels.Identity, &all, rowsAt(advance(w.temps.start, t.start), 0), w.constant())
 }
 
 func (w *Worker) reduceTile(s *stage, t *tile) {

@@ -24,11 +24,16 @@ type Worker struct {
 	shared  unsafe.Pointer
 
 	// Arguments of kernels would escape if they were on the stack.
-	call, helper vector.Call
-	tile         simd.Tile
-	number       float32
+	call, helper     vector.Call
+	tile, columnSums simd.Tile
+	words            simd.Words
+	number           float32
+	raw              access
 
-	temps, buffers, packedA, packedB, unpacked, sums room
+	tables tables
+	ones   []uint32
+
+	temps, buffers, packedA, packedB, unpacked, narrowed, sums, offsets room
 }
 
 // room is memory that starts on a cache line.

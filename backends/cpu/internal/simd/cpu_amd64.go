@@ -5,6 +5,7 @@ package simd
 import (
 	"golang.org/x/sys/cpu"
 
+	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
@@ -53,11 +54,18 @@ func (k *Kernels) useAssembly() {
 	case vector.AVX2:
 		k.MR, k.NR, k.movers = mrAVX2, nrAVX2, moversAVX2()
 		k.GemmF32, k.GemmS16 = gemmF32AVX2, gemmS16AVX2
+		k.WindowDot, k.WindowSum, k.WindowMax = windowDotAVX2, windowSumAVX2, windowMaxAVX2
+		k.Bytes, k.Nibbles = WordKernels{unpack8AVX2, dot8AVX2}, WordKernels{unpack4AVX2, dot4AVX2}
 	case vector.AVX512:
 		k.MR, k.NR, k.movers = mrAVX512, nrAVX512, moversAVX512()
 		k.GemmF32, k.GemmS16 = gemmF32AVX512, gemmS16AVX512
+		k.WindowDot, k.WindowSum, k.WindowMax = windowDotAVX512, windowSumAVX512, windowMaxAVX512
+		k.Bytes, k.Nibbles = WordKernels{unpack8AVX512, dot8AVX512}, WordKernels{unpack4AVX512, dot4AVX512}
 		if cpu.X86.HasAVX512VNNI {
-			k.GemmS16 = gemmS16VNNIAVX512
+			k.GemmS16, k.GemmBytes, k.BytesOfA = gemmS16VNNIAVX512, gemmBytesAVX512, dtype.U8
+		}
+		if cpu.X86.HasAVX512BF16 {
+			k.GemmBF16 = gemmBF16AVX512
 		}
 	}
 }

@@ -1,24 +1,52 @@
 package simd
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
 
-// Tile holds the arguments of a contraction microkernel, which leaves it
-// unchanged and computes
+// Tile holds the arguments of a microkernel, which leaves it unchanged. For each
+// of M rows and N columns, a microkernel reduces the terms of all runs to x. With
+// offsets in bytes, and elements of 4 bytes, those terms are
 //
-//	C[m, n] = Init[m, n] + sum over k of A[m, k] * B[k, n]
+//	A[row.A + run.A + 4k] * B[run.B + k*LDB + 4n]  for k < run.K, in a Gemm kernel
+//	A[row.A + run.A + 4n] * B[run.B + 4n]          in WindowDot
+//	A[row.A + run.A + 4n]                          in WindowSum and WindowMax
 //
-// for M >= 1, 1 <= N <= Kernels.NR and K >= 0. Elements have 4 bytes, and are
-// adjacent within a row.
+// Since rows and runs are lists, the windows of a convolution are read where they
+// lie, and a pixel at the border has fewer runs. Then, with c = C[row.C + 4n]:
+//
+//	x += Offset[n]              if x is an s32 and Offset is not nil
+//	x += c, as an s32           if x is an s32 and AddSums
+//	x = float32(x) * Scale[n]   if Scale is not nil; if it is, an s32 is stored now
+//	x += Bias[n]                if Bias is not nil
+//	x += Beta * c               if Beta is not +0
+//	x = max(x, 0)               if Relu
+//	c = x
 type Tile struct {
-	// Init may be C, or nil for zeros.
-	A, B, C, Init unsafe.Pointer
-	M, N, K       int
-	// The distances in bytes between rows. LDInit is 0 for a bias.
-	LDA, LDB, LDC, LDInit int
-	// Prefetch is nil, or the next panel of B: K rows, LDB apart, that are
-	// fetched to L2 bit by bit over the call, unless M is under 3.
-	Prefetch unsafe.Pointer
+	A, B, C unsafe.Pointer
+	Rows    *Row
+	Runs    *Run
+	// M is at least 1, and RunCount may be 0. N is from 1 to Kernels.NR, or for a
+	// Window kernel a multiple of NR too.
+	M, N, RunCount, LDB int
+
+	Offset        *int32
+	Scale, Bias   *float32
+	Beta          float32
+	AddSums, Relu bool
+
+	// Prefetch is nil, or the next panel of B: PrefetchRows rows, LDB apart, that a
+	// Gemm kernel may fetch to L2 bit by bit over the call.
+	Prefetch     unsafe.Pointer
+	PrefetchRows int
 }
+
+// Row locates a row of A and of C.
+type Row struct{ A, C int }
+
+// Run locates consecutive terms in A and B. K is at least 1.
+type Run struct{ A, B, K int }
 
 const portableMR, portableNR = 2, 16
 
@@ -28,77 +56,144 @@ func at[T any](p unsafe.Pointer, offset, c int) *T {
 	return (*T)(unsafe.Add(p, offset+c*int(unsafe.Sizeof(element))))
 }
 
+func (t *Tile) rows() []Row { return unsafe.Slice(t.Rows, t.M) }
+func (t *Tile) runs() []Run { return unsafe.Slice(t.Runs, t.RunCount) }
+
 // gemmF32Portable works on 2×4 sums at a time, which fit the scalar registers
-// of every platform. At a ragged edge it repeats the last row or column.
+// of every platform. At a ragged edge it repeats the last row.
 func gemmF32Portable(t *Tile) {
+	rows := t.rows()
 	for m := 0; m < t.M; m += 2 {
-		last := min(m+1, t.M-1)
+		pair := rows[m:min(m+2, t.M)]
+		first, last := pair[0].A, pair[len(pair)-1].A
 		for n := 0; n < t.N; n += 4 {
 			var sums [2][4]float32
 			cols := min(4, t.N-n)
-			switch {
-			case t.K == 0:
-			case cols == 4:
-				sums = dot2x4(t, m, last, n)
-			default:
+			if cols == 4 {
+				sums = dot2x4(t, first, last, n)
+			} else {
 				for c := range cols {
-					sums[0][c], sums[1][c] = dot2x1(t, m, last, n+c)
+					sums[0][c], sums[1][c] = dot2x1(t, first, last, n+c)
 				}
 			}
-			for r := m; r <= last; r++ {
+			for r, row := range pair {
 				for c := range cols {
-					finish(t, r, n+c, sums[r-m][c])
+					t.finish(row, n+c, sums[r][c])
 				}
 			}
 		}
 	}
 }
 
-func dot2x4(t *Tile, m0, m1, n int) [2][4]float32 {
-	a0 := unsafe.Slice(at[float32](t.A, m0*t.LDA, 0), t.K)
-	a1 := unsafe.Slice(at[float32](t.A, m1*t.LDA, 0), t.K)[:len(a0)]
-	panel, ldb := unsafe.Add(t.B, 4*n), t.LDB
+func dot2x4(t *Tile, row0, row1, n int) [2][4]float32 {
 	var c00, c01, c02, c03, c10, c11, c12, c13 float32
-	for k, x := range a0 {
-		y, b := a1[k], at[[4]float32](panel, k*ldb, 0)
-		c00, c10 = c00+x*b[0], c10+y*b[0]
-		c01, c11 = c01+x*b[1], c11+y*b[1]
-		c02, c12 = c02+x*b[2], c12+y*b[2]
-		c03, c13 = c03+x*b[3], c13+y*b[3]
+	for _, run := range t.runs() {
+		a0 := unsafe.Slice(at[float32](t.A, row0+run.A, 0), run.K)
+		a1 := unsafe.Slice(at[float32](t.A, row1+run.A, 0), run.K)[:len(a0)]
+		panel, ldb := unsafe.Add(t.B, run.B+4*n), t.LDB
+		for k, x := range a0 {
+			y, b := a1[k], at[[4]float32](panel, k*ldb, 0)
+			c00, c10 = c00+x*b[0], c10+y*b[0]
+			c01, c11 = c01+x*b[1], c11+y*b[1]
+			c02, c12 = c02+x*b[2], c12+y*b[2]
+			c03, c13 = c03+x*b[3], c13+y*b[3]
+		}
 	}
 	return [2][4]float32{{c00, c01, c02, c03}, {c10, c11, c12, c13}}
 }
 
-func dot2x1(t *Tile, m0, m1, n int) (c0, c1 float32) {
-	for k := range t.K {
-		b := *at[float32](t.B, k*t.LDB, n)
-		c0 += *at[float32](t.A, m0*t.LDA, k) * b
-		c1 += *at[float32](t.A, m1*t.LDA, k) * b
+func dot2x1(t *Tile, row0, row1, n int) (c0, c1 float32) {
+	for _, run := range t.runs() {
+		for k := range run.K {
+			b := *at[float32](t.B, run.B+k*t.LDB, n)
+			c0 += *at[float32](t.A, row0+run.A, k) * b
+			c1 += *at[float32](t.A, row1+run.A, k) * b
+		}
 	}
 	return c0, c1
 }
 
 func gemmS16Portable(t *Tile) {
-	for m := range t.M {
+	for _, row := range t.rows() {
 		var sums [portableNR]int32
-		for k := range t.K {
-			a := at[[2]int16](t.A, m*t.LDA, k)
-			a0, a1 := int32(a[0]), int32(a[1])
-			b := unsafe.Slice(at[[2]int16](t.B, k*t.LDB, 0), t.N)
-			for n := range sums[:len(b)] {
-				sums[n] += a0*int32(b[n][0]) + a1*int32(b[n][1])
+		for _, run := range t.runs() {
+			for k := range run.K {
+				a := at[[2]int16](t.A, row.A+run.A, k)
+				a0, a1 := int32(a[0]), int32(a[1])
+				b := unsafe.Slice(at[[2]int16](t.B, run.B+k*t.LDB, 0), t.N)
+				for n := range sums[:len(b)] {
+					sums[n] += a0*int32(b[n][0]) + a1*int32(b[n][1])
+				}
 			}
 		}
 		for n, sum := range sums[:t.N] {
-			finish(t, m, n, sum)
+			t.finishWhole(row, n, sum)
 		}
 	}
 }
 
-// finish sets C[m, n] = Init[m, n] + sum.
-func finish[T float32 | int32](t *Tile, m, n int, sum T) {
-	if t.Init != nil {
-		sum += *at[T](t.Init, m*t.LDInit, n)
+func windowDotPortable(t *Tile) {
+	for _, row := range t.rows() {
+		for n := range t.N {
+			var x float32
+			for _, run := range t.runs() {
+				x += *at[float32](t.A, row.A+run.A, n) * *at[float32](t.B, run.B, n)
+			}
+			t.finish(row, n, x)
+		}
 	}
-	*at[T](t.C, m*t.LDC, n) = sum
+}
+
+func windowSumPortable(t *Tile) {
+	windowPortable(t, 0, func(x, a float32) float32 { return x + a })
+}
+
+func windowMaxPortable(t *Tile) {
+	windowPortable(t, float32(math.Inf(-1)), func(x, a float32) float32 { return max(x, a) })
+}
+
+func windowPortable(t *Tile, identity float32, combine func(x, a float32) float32) {
+	for _, row := range t.rows() {
+		for n := range t.N {
+			x := identity
+			for _, run := range t.runs() {
+				x = combine(x, *at[float32](t.A, row.A+run.A, n))
+			}
+			t.finish(row, n, x)
+		}
+	}
+}
+
+// finishWhole takes a sum in s32 through the last steps of a microkernel.
+func (t *Tile) finishWhole(row Row, n int, x int32) {
+	c := at[int32](t.C, row.C, n)
+	if t.Offset != nil {
+		x += *at[int32](unsafe.Pointer(t.Offset), 0, n)
+	}
+	if t.AddSums {
+		x += *c
+	}
+	if t.Scale == nil {
+		*c = x
+		return
+	}
+	t.finish(row, n, float32(x))
+}
+
+// finish does the same for an f32.
+func (t *Tile) finish(row Row, n int, x float32) {
+	c := at[float32](t.C, row.C, n)
+	if t.Scale != nil {
+		x *= *at[float32](unsafe.Pointer(t.Scale), 0, n)
+	}
+	if t.Bias != nil {
+		x += *at[float32](unsafe.Pointer(t.Bias), 0, n)
+	}
+	if math.Float32bits(t.Beta) != 0 {
+		x += t.Beta * *c
+	}
+	if t.Relu {
+		x = max(x, 0)
+	}
+	*c = x
 }

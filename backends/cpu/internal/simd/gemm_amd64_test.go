@@ -3,7 +3,6 @@
 package simd
 
 import (
-	"math/rand/v2"
 	"testing"
 
 	"github.com/dnngen/dnngen/internal/vector"
@@ -14,5 +13,5 @@ func TestGemmS16WithoutVNNI(t *testing.T) {
 	if Best() < vector.AVX512 {
 		t.Skip("the CPU lacks AVX-512")
 	}
-	testGemmS16(t, gemmS16AVX512, nrAVX512, rand.New(rand.NewPCG(1, 2)))
+	testMicrokernel(t, gemmS16AVX512, s16Product, nrAVX512)
 }

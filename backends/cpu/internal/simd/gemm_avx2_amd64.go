@@ -16,3 +16,38 @@ func gemmF32AVX2(t *Tile)
 //
 //go:noescape
 func gemmS16AVX2(t *Tile)
+
+// windowDotAVX2 is Kernels.WindowDot.
+//
+//go:noescape
+func windowDotAVX2(t *Tile)
+
+// windowSumAVX2 is Kernels.WindowSum.
+//
+//go:noescape
+func windowSumAVX2(t *Tile)
+
+// windowMaxAVX2 is Kernels.WindowMax.
+//
+//go:noescape
+func windowMaxAVX2(t *Tile)
+
+// unpack8AVX2 is WordKernels.Unpack for fields of 8 bits.
+//
+//go:noescape
+func unpack8AVX2(w *Words)
+
+// dot8AVX2 is WordKernels.Dot for fields of 8 bits.
+//
+//go:noescape
+func dot8AVX2(w *Words)
+
+// unpack4AVX2 is WordKernels.Unpack for fields of 4 bits.
+//
+//go:noescape
+func unpack4AVX2(w *Words)
+
+// dot4AVX2 is WordKernels.Dot for fields of 4 bits.
+//
+//go:noescape
+func dot4AVX2(w *Words)

@@ -12,6 +12,16 @@ const mrAVX512, nrAVX512 = 6, 64
 //go:noescape
 func gemmF32AVX512(t *Tile)
 
+// gemmBF16AVX512 is Kernels.GemmBF16.
+//
+//go:noescape
+func gemmBF16AVX512(t *Tile)
+
+// gemmBytesAVX512 is Kernels.GemmBytes.
+//
+//go:noescape
+func gemmBytesAVX512(t *Tile)
+
 // gemmS16VNNIAVX512 is Kernels.GemmS16 for a CPU with VNNI.
 //
 //go:noescape
@@ -21,3 +31,38 @@ func gemmS16VNNIAVX512(t *Tile)
 //
 //go:noescape
 func gemmS16AVX512(t *Tile)
+
+// windowDotAVX512 is Kernels.WindowDot.
+//
+//go:noescape
+func windowDotAVX512(t *Tile)
+
+// windowSumAVX512 is Kernels.WindowSum.
+//
+//go:noescape
+func windowSumAVX512(t *Tile)
+
+// windowMaxAVX512 is Kernels.WindowMax.
+//
+//go:noescape
+func windowMaxAVX512(t *Tile)
+
+// unpack8AVX512 is WordKernels.Unpack for fields of 8 bits.
+//
+//go:noescape
+func unpack8AVX512(w *Words)
+
+// dot8AVX512 is WordKernels.Dot for fields of 8 bits.
+//
+//go:noescape
+func dot8AVX512(w *Words)
+
+// unpack4AVX512 is WordKernels.Unpack for fields of 4 bits.
+//
+//go:noescape
+func unpack4AVX512(w *Words)
+
+// dot4AVX512 is WordKernels.Dot for fields of 4 bits.
+//
+//go:noescape
+func dot4AVX512(w *Words)

@@ -2,87 +2,244 @@ package simd
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"testing"
 	"unsafe"
+
+	"github.com/dnngen/dnngen/internal/dtype"
 )
 
-func TestGemmF32(t *testing.T) {
+// product says what a microkernel computes. Its operands are drawn so that sums
+// are exact in any order.
+type product struct {
+	draw          func(*rand.Rand) uint32
+	take          func(x float64, a, b uint32) float64
+	start         float64
+	whole, window bool
+}
+
+func small(random *rand.Rand) float32    { return float32(random.IntN(41) - 20) }
+func drawSmall(random *rand.Rand) uint32 { return math.Float32bits(small(random)) }
+func float(bits uint32) float64          { return float64(math.Float32frombits(bits)) }
+
+var (
+	f32Product = product{draw: drawSmall, take: func(x float64, a, b uint32) float64 { return x + float(a)*float(b) }}
+	s16Product = product{
+		whole: true,
+		draw: func(random *rand.Rand) uint32 {
+			if random.IntN(8) == 0 {
+				return 1<<31 | 1<<15 // the square of this pair overflows
+			}
+			return random.Uint32()
+		},
+		take: func(x float64, a, b uint32) float64 {
+			return float64(int32(x) + int32(int16(a))*int32(int16(b)) + int32(a)>>16*(int32(b)>>16))
+		},
+	}
+	bf16Product = product{
+		draw: func(random *rand.Rand) uint32 { return drawSmall(random) | drawSmall(random)>>16 },
+		take: func(x float64, a, b uint32) float64 {
+			return x + float(a<<16)*float(b<<16) + float(a>>16<<16)*float(b>>16<<16)
+		},
+	}
+)
+
+func bytesProduct(ofA dtype.Type) product {
+	return product{whole: true, draw: (*rand.Rand).Uint32, take: func(x float64, a, b uint32) float64 {
+		for i := range 4 {
+			x += ofA.Load(unsafe.Pointer(&a), i) * dtype.S8.Load(unsafe.Pointer(&b), i)
+		}
+		return x
+	}}
+}
+
+func TestMicrokernels(t *testing.T) {
 	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
-		// Small whole numbers sum exactly in any order.
-		draw := func() float32 { return float32(random.IntN(201) - 100) }
-		testGemm(t, k.GemmF32, k.NR, random, draw, func(a, b float32) float32 { return a * b })
+		withNaN := func(random *rand.Rand) uint32 {
+			if random.IntN(50) == 0 {
+				return 0x7fc00000
+			}
+			return drawSmall(random)
+		}
+		for name, c := range map[string]struct {
+			kernel func(*Tile)
+			product
+		}{
+			"f32":   {k.GemmF32, f32Product},
+			"s16":   {k.GemmS16, s16Product},
+			"bytes": {k.GemmBytes, bytesProduct(k.BytesOfA)},
+			"bf16":  {k.GemmBF16, bf16Product},
+			"dot":   {k.WindowDot, product{window: true, draw: drawSmall, take: f32Product.take}},
+			"sum":   {k.WindowSum, product{window: true, draw: drawSmall, take: func(x float64, a, _ uint32) float64 { return x + float(a) }}},
+			"max":   {k.WindowMax, product{window: true, start: math.Inf(-1), draw: withNaN, take: func(x float64, a, _ uint32) float64 { return max(x, float(a)) }}},
+		} {
+			if c.kernel != nil {
+				t.Run(name, func(t *testing.T) { testMicrokernel(t, c.kernel, c.product, k.NR) })
+			}
+		}
 	})
 }
 
-func TestGemmS16(t *testing.T) {
-	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) { testGemmS16(t, k.GemmS16, k.NR, random) })
-}
-
-func testGemmS16(t *testing.T, gemm func(*Tile), nr int, random *rand.Rand) {
-	draw := func() int32 {
-		const leastPair = -1<<31 | 1<<15 // its square overflows
-		if random.IntN(8) == 0 {
-			return leastPair
-		}
-		return int32(random.Uint32())
+func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var arenas [6]arena
+	for i := range arenas {
+		arenas[i] = newArena(t)
 	}
-	testGemm(t, gemm, nr, random, draw, func(a, b int32) int32 { return int32(int16(a))*int32(int16(b)) + (a>>16)*(b>>16) })
-}
-
-func testGemm[T float32 | int32](t *testing.T, gemm func(*Tile), nr int, random *rand.Rand, draw func() T, product func(a, b T) T) {
-	arenas := [...]arena{newArena(t), newArena(t), newArena(t), newArena(t)}
-	matrix := func(i, rows, cols, ld int) buffer {
-		b := arenas[i].take(random, 4*extent(rows, cols, ld))
-		for r := range rows {
-			for c := range cols {
-				*at[T](b.base(), 4*r*ld, c) = draw()
-			}
+	words := func(i, n int, draw func(*rand.Rand) uint32) buffer {
+		b := arenas[i].take(random, 4*n)
+		for j := range n {
+			*at[uint32](b.base(), 0, j) = draw(random)
 		}
 		return b
 	}
-	for _, m := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 31} {
-		for n := 1; n <= nr; n++ {
-			for _, depth := range []int{random.IntN(4), 4 + random.IntN(20)} {
-				lda, ldb, ldc := depth+random.IntN(3), n+random.IntN(2)*70, n+random.IntN(3)
-				c := matrix(0, m, n, ldc)
-				tile := Tile{
-					A: matrix(1, m, depth, lda).base(), B: matrix(2, depth, n, ldb).base(), C: c.base(),
-					M: m, N: n, K: depth, LDA: 4 * lda, LDB: 4 * ldb, LDC: 4 * ldc,
+	sometimes := func() bool { return random.IntN(2) == 0 }
+	for _, m := range []int{1, 2, 3, 4, 5, 6, 7, 8, 11, 13} {
+		for width := 1; width <= nr+2; width++ {
+			n := width
+			if width > nr && !p.window {
+				continue
+			} else if width > nr {
+				n = (width - nr + 1) * nr
+			}
+			ldb, ldc := n+random.IntN(2)*70, n+random.IntN(3)
+			runs, rows := make([]Run, random.IntN(4)), make([]Row, m)
+			reachA, reachB, lastRow := 0, 0, 0
+			for i := range runs {
+				runs[i] = Run{A: 4 * random.IntN(9), B: 4 * random.IntN(9), K: 1 + random.IntN(11)}
+				width, depth := runs[i].K, runs[i].K
+				if p.window {
+					width, depth = n, 1
 				}
-				switch random.IntN(4) {
-				case 0:
-					tile.Init, tile.LDInit = tile.C, tile.LDC
-				case 1:
-					tile.Init = matrix(3, 1, n, 0).base()
-				case 2:
-					tile.Init, tile.LDInit = matrix(3, m, n, n+5).base(), 4*(n+5)
-				}
-				if random.IntN(2) == 0 {
-					tile.Prefetch = tile.B
-				}
-
-				want := c.clone()
-				for i := range m {
-					for j := range n {
-						var sum T
-						if tile.Init != nil {
-							sum = *at[T](tile.Init, i*tile.LDInit, j)
-						}
-						for l := range depth {
-							sum += product(*at[T](tile.A, i*tile.LDA, l), *at[T](tile.B, l*tile.LDB, j))
-						}
-						*at[T](want.base(), i*tile.LDC, j) = sum
+				reachA, reachB = max(reachA, runs[i].A/4+width), max(reachB, runs[i].B/4+extent(depth, n, ldb))
+			}
+			for i, place := range random.Perm(m) {
+				rows[i] = Row{A: 4 * random.IntN(30), C: 4 * ldc * place}
+				lastRow = max(lastRow, rows[i].A/4)
+			}
+			c := words(0, extent(m, n, ldc), drawSmall)
+			tile := Tile{
+				A: words(1, lastRow+reachA, p.draw).base(), B: words(2, reachB, p.draw).base(), C: c.base(),
+				Rows: &rows[0], Runs: unsafe.SliceData(runs), M: m, N: n, RunCount: len(runs), LDB: 4 * ldb,
+				AddSums: sometimes(), Relu: sometimes(), Beta: float32(2 * random.IntN(2)),
+			}
+			if sometimes() {
+				tile.Offset = (*int32)(words(3, n, (*rand.Rand).Uint32).base())
+			}
+			if sometimes() {
+				powerOfTwo := func(random *rand.Rand) uint32 { return uint32(125+random.IntN(4)) << 23 }
+				tile.Scale = (*float32)(words(4, n, powerOfTwo).base())
+			}
+			if sometimes() {
+				tile.Bias = (*float32)(words(5, n, drawSmall).base())
+			}
+			if sometimes() {
+				tile.Prefetch, tile.PrefetchRows = tile.B, 7
+			}
+			want, before := c.clone(), tile
+			expect(tile, want.base(), p)
+			kernel(&tile)
+			for _, row := range rows {
+				for j := range n {
+					// Zeros of either sign, and all NaNs, are alike.
+					got, w := at[float32](c.base(), row.C, j), *at[float32](want.base(), row.C, j)
+					if (!p.whole || tile.Scale != nil) && (*got == w || math.IsNaN(float64(*got)) && math.IsNaN(float64(w))) {
+						*got = w
 					}
 				}
-				before := tile
-				gemm(&tile)
-				if !c.equal(want) || tile != before {
-					t.Fatalf("wrong C, or a changed tile, for %+v", before)
-				}
+			}
+			if !c.equal(want) || tile != before {
+				t.Fatalf("wrong C, or a changed tile, for %+v with rows %v and runs %v", before, rows, runs)
 			}
 		}
 	}
+}
+
+// expect does to c what the comment on Tile says.
+func expect(t Tile, c unsafe.Pointer, p product) {
+	for _, row := range t.rows() {
+		for n := range t.N {
+			sum := p.start
+			for _, run := range t.runs() {
+				if p.window {
+					sum = p.take(sum, *at[uint32](t.A, row.A+run.A, n), *at[uint32](t.B, run.B, n))
+					continue
+				}
+				for k := range run.K {
+					sum = p.take(sum, *at[uint32](t.A, row.A+run.A, k), *at[uint32](t.B, run.B+k*t.LDB, n))
+				}
+			}
+			x, place := float32(sum), at[float32](c, row.C, n)
+			if p.whole {
+				whole := int32(sum)
+				if t.Offset != nil {
+					whole += unsafe.Slice(t.Offset, t.N)[n]
+				}
+				if t.AddSums {
+					whole += *at[int32](c, row.C, n)
+				}
+				if x = float32(whole); t.Scale == nil {
+					*at[int32](c, row.C, n) = whole
+					continue
+				}
+			}
+			if t.Scale != nil {
+				x *= unsafe.Slice(t.Scale, t.N)[n]
+			}
+			if t.Bias != nil {
+				x += unsafe.Slice(t.Bias, t.N)[n]
+			}
+			if x += t.Beta * *place; t.Relu {
+				x = max(x, 0)
+			}
+			*place = x
+		}
+	}
+}
+
+func TestWords(t *testing.T) {
+	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
+		panels, outs := newArena(t), newArena(t)
+		for typ, kernels := range map[dtype.Type]WordKernels{dtype.S8: k.Bytes, dtype.U8: k.Bytes, dtype.S4: k.Nibbles, dtype.U4: k.Nibbles} {
+			for _, shape := range [][2]int{{1, 1}, {6, 1}, {6, 3}, {5, 5}} {
+				count, group, fields := shape[0], shape[1], 32/typ.Bits()
+				panel := panels.take(random, 4*count*k.NR).base()
+				q := func(i, n int) float32 { return float32(typ.Load(panel, (i/fields*k.NR+n)*fields+i%fields)) }
+				draw := func(n int) []float32 {
+					values := make([]float32, n)
+					for i := range values {
+						values[i] = small(random)
+					}
+					return values
+				}
+				out := unsafe.Slice((*float32)(outs.take(random, 4*count*fields*k.NR).base()), count*fields*k.NR)
+				kernels.Unpack(&Words{B: panel, Count: count, Flip: FlipOf(typ), Out: &out[0]})
+				for i, got := range out {
+					if want := q(i/k.NR, i%k.NR); got != want {
+						t.Fatalf("%v: Unpack gives %v at %d, want %v", typ, got, i, want)
+					}
+				}
+				a, scales, zeros, sums := draw(count*fields), draw(count*k.NR), draw(count*k.NR), draw(k.NR)
+				want := append([]float32(nil), sums...)
+				for i := range a {
+					for n := range want {
+						j := i/fields/group*k.NR + n
+						want[n] += a[i] * (q(i, n) - zeros[j]) * scales[j]
+					}
+				}
+				kernels.Dot(&Words{
+					B: panel, Count: count, Flip: FlipOf(typ), Out: &sums[0], A: &a[0], Group: group,
+					Scales: &scales[0], Zeros: &zeros[0], LDScales: 4 * k.NR, LDZeros: 4 * k.NR,
+				})
+				for n := range want {
+					if sums[n] != want[n] {
+						t.Fatalf("%v, %d rows in groups of %d: Dot gives %v in column %d, want %v", typ, count, group, sums[n], n, want[n])
+					}
+				}
+			}
+		}
+	})
 }
 
 // aligned returns n elements that start on a cache line, each of them v.
@@ -95,37 +252,32 @@ func aligned(n int, v float32) *float32 {
 	return &room[first]
 }
 
-// BenchmarkGemm multiplies A by packed panels of B, 64 columns for each of n.
+// BenchmarkGemm gives each microkernel's rate on operands in cache: the machine's ceiling.
 func BenchmarkGemm(b *testing.B) {
-	shapes := []struct{ m, depth, cols int }{
-		{48, 64, 64}, {48, 128, 64}, {48, 256, 64}, {48, 1024, 64}, {8, 256, 64}, {48, 256, 61},
-		{32, 384, 1536}, {128, 768, 3072}, {128, 3072, 768}, {1, 64, 64}, {1, 1024, 64}, {1, 2048, 8192},
-	}
-	for isa := range Best() + 1 {
-		k := For(isa)
+	const m, depth = 48, 256
+	for _, k := range []*Kernels{For(Best()), For(Best() - 1)} {
 		for _, kind := range []struct {
 			name       string
 			gemm       func(*Tile)
 			operations int
-		}{{"f32", k.GemmF32, 2}, {"s16", k.GemmS16, 4}} {
-			for _, s := range shapes {
-				b.Run(fmt.Sprintf("%v/%s/%dx%dx%d", isa, kind.name, s.m, s.depth, s.cols), func(b *testing.B) {
-					ldc := (s.cols + 63) &^ 63
-					panels, c := unsafe.Pointer(aligned(s.depth*ldc, 1)), unsafe.Pointer(aligned(s.m*ldc, 0))
-					tile := &Tile{A: unsafe.Pointer(aligned(s.m*s.depth, 1)), M: s.m, K: s.depth, LDA: 4 * s.depth, LDB: 4 * k.NR, LDC: 4 * ldc}
-					for b.Loop() {
-						for n := 0; n < s.cols; n += k.NR {
-							tile.B, tile.C, tile.N = unsafe.Add(panels, 4*n*s.depth), unsafe.Add(c, 4*n), min(k.NR, s.cols-n)
-							tile.Prefetch = nil
-							if n+k.NR < s.cols {
-								tile.Prefetch = unsafe.Add(tile.B, s.depth*tile.LDB)
-							}
-							kind.gemm(tile)
-						}
-					}
-					b.ReportMetric(float64(kind.operations*s.m*s.depth*s.cols)*float64(b.N)/float64(b.Elapsed()), "GFLOP/s")
-				})
+		}{{"f32", k.GemmF32, 2}, {"bf16", k.GemmBF16, 4}, {"s16", k.GemmS16, 4}, {"bytes", k.GemmBytes, 8}} {
+			if kind.gemm == nil {
+				continue
 			}
+			b.Run(fmt.Sprintf("%v/%s", k.ISA, kind.name), func(b *testing.B) {
+				rows := make([]Row, m)
+				for i := range rows {
+					rows[i] = Row{A: 4 * depth * i, C: 4 * k.NR * i}
+				}
+				tile := &Tile{
+					A: unsafe.Pointer(aligned(m*depth, 1)), B: unsafe.Pointer(aligned(depth*k.NR, 1)), C: unsafe.Pointer(aligned(m*k.NR, 0)),
+					Rows: &rows[0], Runs: &Run{K: depth}, M: m, N: k.NR, RunCount: 1, LDB: 4 * k.NR,
+				}
+				for b.Loop() {
+					kind.gemm(tile)
+				}
+				b.ReportMetric(float64(kind.operations*m*depth*k.NR)*float64(b.N)/float64(b.Elapsed()), "GFLOP/s")
+			})
 		}
 	}
 }

@@ -23,7 +23,7 @@ func TestMaps(t *testing.T) {
 			{"Mul", k.Mul, func(x [3]float32) float32 { return x[0] * x[1] }},
 			{"Div", k.Div, func(x [3]float32) float32 { return x[0] / x[1] }},
 			{"Dequantize", k.Dequantize, func(x [3]float32) float32 { return (x[0] - x[1]) * x[2] }},
-			{"Quantize", k.Quantize, func(x [3]float32) float32 { return x[0]/x[1] + x[2] }},
+			{"MulAdd", k.MulAdd, func(x [3]float32) float32 { return x[0]*x[1] + x[2] }},
 			{"Sum", k.Sum, func(x [3]float32) float32 { return x[0] + u[0]*(x[1]-u[1]) }},
 			{"Prelu", k.Prelu, func(x [3]float32) float32 {
 				if x[0] > 0 {

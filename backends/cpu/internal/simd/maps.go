@@ -115,12 +115,12 @@ func mapDequantizeGo(c *kernel.Call) {
 	}
 }
 
-const mapQuantizeKey = "map: x0; x1; x2; div 0 1; add 3 2"
+const mapMulAddKey = "map: x0; x1; x2; mul 0 1; add 3 2"
 
-// mapQuantizeGo computes
+// mapMulAddGo computes
 //
-//	out[row, col] = x0 / x1 + x2
-func mapQuantizeGo(c *kernel.Call) {
+//	out[row, col] = x0 * x1 + x2
+func mapMulAddGo(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -130,7 +130,7 @@ func mapQuantizeGo(c *kernel.Call) {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
 			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = x0/x1 + x2
+			*(*float32)(unsafe.Add(out, col*4)) = x0*x1 + x2
 		}
 	}
 }

@@ -90,19 +90,19 @@ func mapDequantizeAVX2(c *kernel.Call)
 //go:noescape
 func mapDequantizeAVX512(c *kernel.Call)
 
-func mapQuantize() kernel.Routine {
-	return kernel.Routine{Key: mapQuantizeKey, Portable: mapQuantizeGo, AVX2: mapQuantizeAVX2, AVX512: mapQuantizeAVX512}
+func mapMulAdd() kernel.Routine {
+	return kernel.Routine{Key: mapMulAddKey, Portable: mapMulAddGo, AVX2: mapMulAddAVX2, AVX512: mapMulAddAVX512}
 }
 
-// mapQuantizeAVX2 is mapQuantizeGo in assembly.
+// mapMulAddAVX2 is mapMulAddGo in assembly.
 //
 //go:noescape
-func mapQuantizeAVX2(c *kernel.Call)
+func mapMulAddAVX2(c *kernel.Call)
 
-// mapQuantizeAVX512 is mapQuantizeGo in assembly.
+// mapMulAddAVX512 is mapMulAddGo in assembly.
 //
 //go:noescape
-func mapQuantizeAVX512(c *kernel.Call)
+func mapMulAddAVX512(c *kernel.Call)
 
 func mapSum() kernel.Routine {
 	return kernel.Routine{Key: mapSumKey, Portable: mapSumGo, AVX2: mapSumAVX2, AVX512: mapSumAVX512}

@@ -1635,10 +1635,10 @@ stream16:
 	PREFETCHT1 (R9)(AX*1)
 	JMP stream16_end
 
-// func mapQuantizeAVX2(c *Call)
+// func mapMulAddAVX2(c *Call)
 //
-//	out[row, col] = x0 / x1 + x2
-TEXT ·mapQuantizeAVX2(SB), 0, $184-8
+//	out[row, col] = x0 * x1 + x2
+TEXT ·mapMulAddAVX2(SB), 0, $184-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -1700,20 +1700,20 @@ row_x2:
 
 by32:
 	VMOVUPS (SI), Y0
-	VDIVPS (R8), Y0, Y0
+	VMOVUPS (R8), Y1
+	VFMADD213PS (R9), Y1, Y0
 	VMOVUPS (SI)(R10*1), Y1
-	VDIVPS (R8)(R11*1), Y1, Y1
+	VMOVUPS (R8)(R11*1), Y2
+	VFMADD213PS (R9)(R12*1), Y2, Y1
 	VMOVUPS (SI)(R10*2), Y2
-	VDIVPS (R8)(R11*2), Y2, Y2
+	VMOVUPS (R8)(R11*2), Y3
+	VFMADD213PS (R9)(R12*2), Y3, Y2
 	IMUL3Q $3, R10, AX
 	VMOVUPS (SI)(AX*1), Y3
 	IMUL3Q $3, R11, AX
-	VDIVPS (R8)(AX*1), Y3, Y3
-	VADDPS (R9), Y0, Y0
-	VADDPS (R9)(R12*1), Y1, Y1
-	VADDPS (R9)(R12*2), Y2, Y2
+	VMOVUPS (R8)(AX*1), Y4
 	IMUL3Q $3, R12, AX
-	VADDPS (R9)(AX*1), Y3, Y3
+	VFMADD213PS (R9)(AX*1), Y4, Y3
 	TESTB $2, 24(DI)
 	JNE stream32
 	VMOVUPS Y0, (DX)(CX*1)
@@ -1734,8 +1734,8 @@ by32_end:
 
 by8:
 	VMOVUPS (SI), Y0
-	VDIVPS (R8), Y0, Y0
-	VADDPS (R9), Y0, Y0
+	VMOVUPS (R8), Y1
+	VFMADD213PS (R9), Y1, Y0
 	TESTB $2, 24(DI)
 	JNE stream8
 	VMOVUPS Y0, (DX)(CX*1)
@@ -1754,10 +1754,9 @@ by8_end:
 tail:
 	VMASKMOVPS (SI), Y15, Y0
 	VMASKMOVPS (R8), Y15, Y1
-	VDIVPS Y1, Y0, Y0
-	VMASKMOVPS (R9), Y15, Y1
-	VADDPS Y1, Y0, Y0
-	VMASKMOVPS Y0, Y15, (DX)(CX*1)
+	VMASKMOVPS (R9), Y15, Y2
+	VFMADD231PS Y1, Y0, Y2
+	VMASKMOVPS Y2, Y15, (DX)(CX*1)
 
 tail_end:
 	ADDQ 48(DI), DX
@@ -1800,10 +1799,10 @@ stream8:
 	PREFETCHT1 (R9)(AX*1)
 	JMP stream8_end
 
-// func mapQuantizeAVX512(c *Call)
+// func mapMulAddAVX512(c *Call)
 //
-//	out[row, col] = x0 / x1 + x2
-TEXT ·mapQuantizeAVX512(SB), 0, $312-8
+//	out[row, col] = x0 * x1 + x2
+TEXT ·mapMulAddAVX512(SB), 0, $312-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -1865,20 +1864,20 @@ row_x2:
 
 by64:
 	VMOVUPS (SI), Z0
-	VDIVPS (R8), Z0, Z0
+	VMOVUPS (R8), Z1
+	VFMADD213PS (R9), Z1, Z0
 	VMOVUPS (SI)(R10*1), Z1
-	VDIVPS (R8)(R11*1), Z1, Z1
+	VMOVUPS (R8)(R11*1), Z2
+	VFMADD213PS (R9)(R12*1), Z2, Z1
 	VMOVUPS (SI)(R10*2), Z2
-	VDIVPS (R8)(R11*2), Z2, Z2
+	VMOVUPS (R8)(R11*2), Z3
+	VFMADD213PS (R9)(R12*2), Z3, Z2
 	IMUL3Q $3, R10, AX
 	VMOVUPS (SI)(AX*1), Z3
 	IMUL3Q $3, R11, AX
-	VDIVPS (R8)(AX*1), Z3, Z3
-	VADDPS (R9), Z0, Z0
-	VADDPS (R9)(R12*1), Z1, Z1
-	VADDPS (R9)(R12*2), Z2, Z2
+	VMOVUPS (R8)(AX*1), Z4
 	IMUL3Q $3, R12, AX
-	VADDPS (R9)(AX*1), Z3, Z3
+	VFMADD213PS (R9)(AX*1), Z4, Z3
 	TESTB $2, 24(DI)
 	JNE stream64
 	VMOVUPS Z0, (DX)(CX*1)
@@ -1899,8 +1898,8 @@ by64_end:
 
 by16:
 	VMOVUPS (SI), Z0
-	VDIVPS (R8), Z0, Z0
-	VADDPS (R9), Z0, Z0
+	VMOVUPS (R8), Z1
+	VFMADD213PS (R9), Z1, Z0
 	TESTB $2, 24(DI)
 	JNE stream16
 	VMOVUPS Z0, (DX)(CX*1)
@@ -1919,10 +1918,9 @@ by16_end:
 tail:
 	VMOVUPS.Z (SI), K7, Z0
 	VMOVUPS.Z (R8), K7, Z1
-	VDIVPS Z1, Z0, Z0
-	VMOVUPS.Z (R9), K7, Z1
-	VADDPS Z1, Z0, Z0
-	VMOVUPS Z0, K7, (DX)(CX*1)
+	VMOVUPS.Z (R9), K7, Z2
+	VFMADD231PS Z1, Z0, Z2
+	VMOVUPS Z2, K7, (DX)(CX*1)
 
 tail_end:
 	ADDQ 48(DI), DX

@@ -60,14 +60,14 @@ func mapDequantize() kernel.Routine {
 //go:noescape
 func mapDequantizeNEON(c *kernel.Call)
 
-func mapQuantize() kernel.Routine {
-	return kernel.Routine{Key: mapQuantizeKey, Portable: mapQuantizeGo, NEON: mapQuantizeNEON}
+func mapMulAdd() kernel.Routine {
+	return kernel.Routine{Key: mapMulAddKey, Portable: mapMulAddGo, NEON: mapMulAddNEON}
 }
 
-// mapQuantizeNEON is mapQuantizeGo in assembly.
+// mapMulAddNEON is mapMulAddGo in assembly.
 //
 //go:noescape
-func mapQuantizeNEON(c *kernel.Call)
+func mapMulAddNEON(c *kernel.Call)
 
 func mapSum() kernel.Routine {
 	return kernel.Routine{Key: mapSumKey, Portable: mapSumGo, NEON: mapSumNEON}

@@ -725,10 +725,10 @@ tail_end:
 	BLT row
 	RET
 
-// func mapQuantizeNEON(c *Call)
+// func mapMulAddNEON(c *Call)
 //
-//	out[row, col] = x0 / x1 + x2
-TEXT ·mapQuantizeNEON(SB), 0, $208-8
+//	out[row, col] = x0 * x1 + x2
+TEXT ·mapMulAddNEON(SB), 0, $208-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -787,28 +787,24 @@ row_x2:
 by16:
 	FMOVQ (R11), F0
 	FMOVQ (R13), F1
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	FMOVQ 16(R11), F1
-	FMOVQ 16(R13), F2
-	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R11), F2
-	FMOVQ 32(R13), F3
-	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R11), F3
-	FMOVQ 48(R13), F4
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
-	FMOVQ (R15), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R15), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ (R15), F2
+	VFMLA V1.S4, V0.S4, V2.S4
+	FMOVQ 16(R11), F0
+	FMOVQ 16(R13), F1
+	FMOVQ 16(R15), F3
+	VFMLA V1.S4, V0.S4, V3.S4
+	FMOVQ 32(R11), F0
+	FMOVQ 32(R13), F1
 	FMOVQ 32(R15), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R15), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	FMOVQ F0, (R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
+	VFMLA V1.S4, V0.S4, V4.S4
+	FMOVQ 48(R11), F0
+	FMOVQ 48(R13), F1
+	FMOVQ 48(R15), F5
+	VFMLA V1.S4, V0.S4, V5.S4
+	FMOVQ F2, (R2)
+	FMOVQ F3, 16(R2)
+	FMOVQ F4, 32(R2)
+	FMOVQ F5, 48(R2)
 	SUB $16, R5
 	ADD $64, R2
 	ADD R12<<4, R11
@@ -824,10 +820,9 @@ by16_end:
 by4:
 	FMOVQ (R11), F0
 	FMOVQ (R13), F1
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	FMOVQ (R15), F1
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	FMOVQ F0, (R2)
+	FMOVQ (R15), F2
+	VFMLA V1.S4, V0.S4, V2.S4
+	FMOVQ F2, (R2)
 	SUB $4, R5
 	ADD $16, R2
 	ADD R12<<2, R11
@@ -852,18 +847,17 @@ by4_end:
 	VLD1 (R7), V1.S[1]
 	ADD R10, R13, R7
 	VLD1 (R7), V1.S[2]
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
-	VLD1R (R15), [V1.S4]
+	VLD1R (R15), [V2.S4]
 	ADD R9, R15, R7
-	VLD1 (R7), V1.S[1]
+	VLD1 (R7), V2.S[1]
 	ADD R10, R15, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VLD1 (R7), V2.S[2]
+	VFMLA V1.S4, V0.S4, V2.S4
 	ADD R10, R2, R7
-	VST1 V0.S[2], (R7)
+	VST1 V2.S[2], (R7)
 	ADD R9, R2, R7
-	VST1 V0.S[1], (R7)
-	FMOVS F0, (R2)
+	VST1 V2.S[1], (R7)
+	FMOVS F2, (R2)
 
 tail_end:
 	ADD $1, R4

@@ -30,8 +30,8 @@ func mapDequantize() kernel.Routine {
 	return kernel.Routine{Key: mapDequantizeKey, Portable: mapDequantizeGo}
 }
 
-func mapQuantize() kernel.Routine {
-	return kernel.Routine{Key: mapQuantizeKey, Portable: mapQuantizeGo}
+func mapMulAdd() kernel.Routine {
+	return kernel.Routine{Key: mapMulAddKey, Portable: mapMulAddGo}
 }
 
 func mapSum() kernel.Routine {

@@ -8,7 +8,10 @@ package simd
 
 //go:generate go run ../../../../gen/internal/simdgen
 
-import "github.com/dnngen/dnngen/internal/vector"
+import (
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/vector"
+)
 
 // L1, L2 and L3 are the sizes in bytes of the data caches that one core sees.
 // They are typical sizes where the CPU does not tell.
@@ -27,8 +30,18 @@ type Kernels struct {
 	// GemmF32 contracts f32 operands.
 	GemmF32 func(*Tile)
 	// GemmS16 contracts operands whose 4-byte elements are pairs of s16, so K
-	// counts pairs. C and Init are s32, and sums wrap.
+	// counts pairs. Its sums are s32, and wrap.
 	GemmS16 func(*Tile)
+	// GemmBytes, if the CPU has it, does the same for four bytes: those of A have
+	// the type BytesOfA, and those of B are s8.
+	GemmBytes func(*Tile)
+	BytesOfA  dtype.Type
+	// GemmBF16, if the CPU has it, sums the products of pairs of bf16 in f32.
+	GemmBF16 func(*Tile)
+	// The Window kernels reduce each column on its own.
+	WindowDot, WindowSum, WindowMax func(*Tile)
+	// Bytes and Nibbles read panels of 8-bit and of 4-bit integers.
+	Bytes, Nibbles WordKernels
 
 	// The Map routines, over the inputs x and the uniforms u.
 	Identity   vector.Func // x0
@@ -37,7 +50,7 @@ type Kernels struct {
 	Mul        vector.Func // x0 * x1
 	Div        vector.Func // x0 / x1
 	Dequantize vector.Func // (x0 - x1) * x2
-	Quantize   vector.Func // x0/x1 + x2
+	MulAdd     vector.Func // x0*x1 + x2
 	Sum        vector.Func // x0 + u0*(x1 - u1)
 	Prelu      vector.Func // x0 > 0 ? x0 : x0*x1
 
@@ -62,6 +75,8 @@ func newKernels(isa vector.ISA) Kernels {
 	}
 	k := Kernels{
 		ISA: isa, MR: portableMR, NR: portableNR, GemmF32: gemmF32Portable, GemmS16: gemmS16Portable,
+		WindowDot: windowDotPortable, WindowSum: windowSumPortable, WindowMax: windowMaxPortable,
+		Bytes: wordsPortable(8, portableNR), Nibbles: wordsPortable(4, portableNR),
 
 		Identity:   pick(mapIdentity()),
 		Add:        pick(mapAdd()),
@@ -69,7 +84,7 @@ func newKernels(isa vector.ISA) Kernels {
 		Mul:        pick(mapMul()),
 		Div:        pick(mapDiv()),
 		Dequantize: pick(mapDequantize()),
-		Quantize:   pick(mapQuantize()),
+		MulAdd:     pick(mapMulAdd()),
 		Sum:        pick(mapSum()),
 		Prelu:      pick(mapPrelu()),
 	}

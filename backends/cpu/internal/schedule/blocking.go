@@ -1,0 +1,119 @@
+package schedule
+
+import "github.com/dnngen/dnngen/backends/cpu/internal/simd"
+
+// groupCols is the least number of columns that go through a contraction's passes
+// together.
+const groupCols = 64
+
+// blocking returns the most rows and columns that a tile of a contraction should
+// have. A factor that is packed should serve many products.
+func (b *builder) blocking(s *stage) (rows, cols int) {
+	c := s.contraction
+	bytesOfB := 4 * volume(b.size, s.reduced) * float64(b.size[s.axes[col]]) / float64(c.product.pack)
+	switch {
+	case c.decoder.group != 0:
+		return decoderRows, 4 * groupCols
+	case c.product.depthwise && c.a.inPlace:
+		return 512, 512
+	case c.product.depthwise:
+		return 512, groupCols
+	case c.b.inPlace && bytesOfB <= float64(simd.L2/2):
+		// All of B stays in L2, so go through A and C in the order of their rows.
+		return 128, 1024
+	case !c.a.inPlace && c.b.inPlace:
+		return 128, 1024
+	case !c.a.inPlace:
+		return 256, 512
+	case !c.b.inPlace && len(c.a.windows) == 0:
+		return 1024, groupCols
+	}
+	return 256, groupCols
+}
+
+// shapeContractionBox makes a box one tile, and then smaller while its
+// temporaries overflow L2 or the threads would have unequal shares.
+func (b *builder) shapeContractionBox(s *stage) {
+	c, k := s.contraction, b.kernels
+	m, band, n := s.axes[row], s.axes[depth], s.axes[col]
+	rows, cols := b.blocking(s)
+	set := func(loop, limit, align int) {
+		if b.outer.Has(loop) {
+			b.box[loop] = evenly(b.size[loop], max(limit, 1), align)
+		}
+	}
+	for {
+		set(n, cols, k.NR)
+		set(m, rows, k.MR)
+		set(band, rows/b.size[m], 1)
+		// The fullest share is whole boxes, and the mean share a part of all the work.
+		boxes, whole := 1, 1.0
+		for loop := range b.outer.All() {
+			boxes *= ceilDiv(b.size[loop], b.box[loop])
+			whole *= float64(b.size[loop]) / float64(b.box[loop])
+		}
+		uneven := b.threads > 1 && float64(ceilDiv(boxes, b.threads)) > 1.04*whole/float64(b.threads) &&
+			boxes < 8*b.threads && b.boxCycles() > 2*taskCycles
+		rows = min(rows, b.box[m]*b.box[band])
+		fewerRows := rows > 2*k.MR && (b.outer.Has(m) || b.outer.Has(band))
+		fewerCols := b.outer.Has(n) && b.box[n] > k.NR
+		switch {
+		case fewerRows && rows > 4*k.MR && b.tempFloats() > float64(simd.L2/8):
+			rows /= 2
+		case !uneven || !fewerRows && !fewerCols:
+			return
+		case fewerCols && (!fewerRows || rows < 8*k.MR || !c.b.inPlace && !c.product.depthwise):
+			cols = b.box[n] - 1
+		case !c.b.inPlace && !c.product.depthwise && boxes >= 2*b.threads:
+			return // each further box would pack B again
+		default:
+			rows = rows * 3 / 4
+		}
+	}
+}
+
+// tempFloats returns about how much room the temporaries of one box need.
+func (b *builder) tempFloats() float64 {
+	floats := 0.0
+	for i := range b.scratch.temps {
+		if t := &b.scratch.temps[i]; t.chosen {
+			floats += volume(b.box, t.loops)
+		}
+	}
+	return floats
+}
+
+func (b *builder) chooseContractionTile(s *stage) {
+	c, k := s.contraction, b.kernels
+	m, band, n := s.axes[row], s.axes[depth], s.axes[col]
+	// Only now do temporaries have strides.
+	along := c.channel
+	if c.product.depthwise {
+		along = n
+	}
+	c.a.inPlace = c.a.inPlace && (c.a.stride[along] == 1 || b.box[along] == 1)
+	c.b.inPlace = c.b.inPlace && (c.b.home != inBox || c.b.stride[n] == 1 || b.box[n] == 1)
+	if b.box[n] < b.size[n] && b.box[n]%k.NR != 0 && c.b.access != nil && c.b.home == inSlot && !c.b.plain() {
+		c.b.inPlace, c.woven, c.decoder = false, false, decoder{}
+	}
+	rows, cols := b.blocking(s)
+	s.limit = [3]int{row: evenly(b.box[m], rows, k.MR), col: evenly(b.box[n], cols, k.NR)}
+	s.limit[depth] = evenly(b.box[band], max(rows/s.limit[row], 1), 1)
+
+	// A panel of B stays in L1 if the microkernel is narrow, and else in L2. Windows
+	// and integers would lose more by taking several blocks than by leaving L1.
+	taps, words := c.a.taps(), max(simd.L1/2/(4*k.NR), min(8*k.NR, simd.L2/4/(4*k.NR)))
+	if taps > 1 || c.product.whole {
+		words = min(1280, simd.L2/3/(4*k.NR))
+	}
+	channels := b.size[c.channel]
+	c.chunk = evenly(channels, max(words/taps, 1)*c.product.pack, lineFloats)
+	c.blocks = ceilDiv(channels, c.chunk)
+	for _, loop := range c.outer {
+		c.blocks *= b.size[loop]
+	}
+	c.cols = b.size[n]
+	c.prefetch = c.b.inPlace && c.b.home == inSlot && !c.product.depthwise && len(c.outer) == 0 &&
+		(taps == 1 || c.blocks == 1) && s.limit[row]*s.limit[depth] >= k.MR && 4*taps*channels*c.cols > simd.L1
+	b.fuse(s)
+}

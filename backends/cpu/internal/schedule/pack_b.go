@@ -1,0 +1,97 @@
+package schedule
+
+import (
+	"unsafe"
+
+	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/internal/dtype"
+)
+
+// geometryOfB sets the steps that the panels of B will have, in a tile of so many columns.
+func (w *Worker) geometryOfB(c *contraction, p *product, cols int, g *geometry) {
+	f := &c.b
+	if g.ldb = 4 * w.kernels.NR; p.depthwise {
+		g.ldb = 4 * roundUp(cols, lineFloats)
+	} else if f.inPlace && p.pack == 1 {
+		g.ldb = 4 * f.stride[c.channel]
+	}
+	step := g.words * g.ldb
+	for i := len(c.a.windows) - 1; i >= 0; i-- {
+		window := &c.a.windows[i]
+		if g.bTap[i] = step; f.inPlace {
+			g.bTap[i] = bytesOf(f.access, f.stride[window.tap])
+		}
+		step *= window.taps
+	}
+}
+
+// panelOfB returns so many columns and channels of B from the worker's position on,
+// for every tap.
+func (w *Worker) panelOfB(c *contraction, p *product, n, cols, channels int, g *geometry) unsafe.Pointer {
+	switch {
+	case c.b.access == nil:
+		return nil
+	case c.b.inPlace:
+		return w.corner(c.b.access)
+	}
+	// Unpacking writes whole words, and so up to 7 rows too many.
+	ld, taps := g.ldb/4, c.a.taps()
+	packed := w.packedB.reserve((taps*g.words + 7) * ld)
+	t := tile{[3]int{c.channel, w.plan.none, n}, [3]int{channels, 1, cols}}
+	for tap := range taps {
+		switch to := advance(packed, tap*g.words*ld); {
+		case p.pack == 1:
+			w.widen(c, &t, to, ld)
+		case p.typ == 0:
+			wide := w.unpacked.reserve((channels + 7) * ld)
+			w.widen(c, &t, wide, ld)
+			w.kernels.PackS16Pairs(unsafe.Pointer(to), g.ldb, wide, ld, channels, cols)
+		default:
+			w.weave(c, p, &t, to, g.words)
+		}
+		for i := len(c.a.windows) - 1; i >= 0; i-- {
+			window := &c.a.windows[i]
+			if w.At[window.tap]++; w.At[window.tap] < window.taps {
+				break
+			}
+			w.At[window.tap] = 0
+		}
+	}
+	return unsafe.Pointer(packed)
+}
+
+// wordKernels returns the kernels that read words of B, and aims their arguments
+// at so many channels from the worker's position on.
+func (w *Worker) wordKernels(f *factor, channels int) *simd.WordKernels {
+	w.words.B, w.words.Count, w.words.Flip = w.corner(f.access), ceilDiv(channels, 32/f.typ.Bits()), simd.FlipOf(f.typ)
+	if f.typ.Bits() == 4 {
+		return &w.kernels.Nibbles
+	}
+	return &w.kernels.Bytes
+}
+
+// widen writes a tile of B to rows of f32 that are ld apart.
+func (w *Worker) widen(c *contraction, t *tile, to *float32, ld int) {
+	if !c.woven || !small(c.b.typ) {
+		w.pack(&c.b, t, to, ld, !c.integer)
+		return
+	}
+	w.words.Out = to
+	w.wordKernels(&c.b, t.extent[row]).Unpack(&w.words)
+	w.blocks(t, func(part tile, r, first int) {
+		w.dequantize(c.b.access, &part, rowsAt(advance(to, r*ld+first), ld), !c.integer)
+	})
+}
+
+// weave writes a tile of B as rows of words. It narrows each column on its own,
+// and then transposes whole words.
+func (w *Worker) weave(c *contraction, p *product, t *tile, to *float32, words int) {
+	k, cols, channels, ld := w.kernels, t.extent[col], t.extent[row], words*p.pack
+	wide, narrow := w.unpacked.reserve(cols*ld), w.narrowed.reserve(cols*words)
+	if channels < ld {
+		clear(unsafe.Slice(wide, cols*ld))
+	}
+	w.convert(c.b.access, &tile{[3]int{t.axes[col], t.axes[depth], t.axes[row]}, [3]int{cols, 1, channels}}, wide, ld)
+	k.Store(c.b.typ, simd.Block{Base: unsafe.Pointer(narrow), Col: 1}, wide, 0, 1, cols*ld, false)
+	k.Copy(dtype.S32, simd.Block{Base: unsafe.Pointer(to), Row: k.NR, Col: 1}, simd.Block{Base: unsafe.Pointer(narrow), Row: 1, Col: words}, words, cols, false)
+}
