@@ -55,6 +55,9 @@ func (q *asyncQueue) Submit(c *driver.Command) (_ driver.Event, err error) {
 	}
 	op.work.set(c, plan)
 	width := min(op.work.width(), q.threads)
+	if c.Op == driver.Group {
+		op.name, width = c.Body.Name(), q.threads
+	}
 	inline := c.Op == driver.Read || c.Op == driver.Write
 	if q.borrowed != nil {
 		inline = inline || q.borrowed.InWorker()

@@ -26,6 +26,8 @@ type runner struct {
 	others      []*scratch // by worker, made on demand
 	shared      unsafe.Pointer
 	sharedBytes int
+
+	inner inner
 }
 
 // runID is unique to one run of one runner.
@@ -45,6 +47,10 @@ func newRunner(threads int, others []*scratch) *runner {
 
 // execute runs r.work, and empties it.
 func (r *runner) execute() error {
+	if body := r.work.body; body != nil {
+		r.work.empty()
+		return r.group(body)
+	}
 	defer r.work.empty()
 	r.run.run++
 	if plan := r.work.plan; plan != nil && plan.SharedBytes() > r.sharedBytes {
@@ -58,7 +64,7 @@ func (r *runner) execute() error {
 		if tasks := r.work.tasks(step); tasks == 1 {
 			err = r.Task(0, 0)
 		} else {
-			err = r.spread(tasks)
+			err = r.spread(r, tasks)
 		}
 		if err != nil {
 			return err
@@ -79,17 +85,17 @@ func (r *runner) growShared(bytes int) error {
 	return nil
 }
 
-func (r *runner) spread(tasks int) error {
+func (r *runner) spread(work pool.Work, tasks int) error {
 	if r.threads == 1 || r.pool == nil && (r.borrowed == nil || r.borrowed.InWorker()) {
-		return pool.Serial(r, tasks)
+		return pool.Serial(work, tasks)
 	}
 	if r.job == nil {
 		r.job = pool.NewJob(r.threads)
 	}
 	if r.pool != nil {
-		return r.pool.Run(r.job, r, tasks)
+		return r.pool.Run(r.job, work, tasks)
 	}
-	return r.job.RunOn(r.parallelFor, r, tasks)
+	return r.job.RunOn(r.parallelFor, work, tasks)
 }
 
 // Task implements pool.Work.

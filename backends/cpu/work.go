@@ -11,8 +11,10 @@ import (
 const chunk = 512 << 10
 
 // work is a command in the form of steps, each a set of independent tasks: a plan
-// with its slots, or else bytes to copy from src, or to fill if src is nil.
+// with its slots, or else bytes to copy from src, or to fill if src is nil. The
+// body of a group has no steps, since it submits work of its own.
 type work struct {
+	body  driver.Body
 	plan  *schedule.Plan
 	slots []unsafe.Pointer
 
@@ -36,6 +38,8 @@ func (w *work) set(c *driver.Command, plan *schedule.Plan) {
 		w.dst, w.src = bytesOf(&c.Memory[0]), c.Host
 	case driver.Read:
 		w.dst, w.src = c.Host, bytesOf(&c.Memory[0])
+	case driver.Group:
+		w.body = c.Body
 	case driver.Barrier:
 	}
 }
@@ -45,7 +49,7 @@ func (w *work) empty() {
 	for i := 0; i < len(w.slots); i++ { // for a few, faster than clear
 		w.slots[i] = nil
 	}
-	w.plan, w.slots, w.dst, w.src = nil, w.slots[:0], nil, nil
+	w.body, w.plan, w.slots, w.dst, w.src = nil, nil, w.slots[:0], nil, nil
 }
 
 func (w *work) steps() int {

@@ -30,6 +30,8 @@ type cacheEntry struct {
 func CachedPrimitive(e *Engine, def *problem.Definition, cfg problem.Config, complete func() error) (*Primitive, error) {
 	key, ok := appendKey(make([]byte, 0, 512), def, &cfg)
 	if _, err := e.Device(); err == nil && ok {
+		// A choice that was made before the last Register is stale.
+		key = key.int(len(e.registry.list(def)))
 		if p := e.cache.get(key); p != nil {
 			return p, nil
 		}

@@ -29,6 +29,8 @@ type Engine struct {
 	cleanup runtime.Cleanup
 	cache   cache
 	streams *streamSet
+
+	registry registry
 }
 
 // streamSet holds an engine's open streams, without keeping them alive.

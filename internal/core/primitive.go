@@ -21,6 +21,8 @@ type Primitive struct {
 	impl    string
 	routes  routes
 	pairs   []pair
+	// handwritten is kernel, if a user wrote that.
+	handwritten *handwrittenKernel
 
 	// Idle runs, which are never dropped, so that a warm primitive allocates
 	// nothing. There are as many as have been in use at once.
@@ -36,7 +38,7 @@ func NewPrimitive(e *Engine, def *problem.Definition, cfg problem.Config) (*Prim
 		return nil, fmt.Errorf("%s: %w", def.Spec.Decl.Name, err)
 	}
 	var refusals []string
-	for _, impl := range device.Implementations() {
+	for _, impl := range e.implementations(def) {
 		// Each gets a problem of its own, since it may choose layouts and then refuse.
 		p, err := problem.New(def, cfg)
 		if err != nil {
@@ -63,6 +65,7 @@ func (e *Engine) newPrimitive(def *problem.Definition, p *problem.Problem, kerne
 		engine: e, problem: p, kernel: kernel, impl: kernel.Name(),
 		routes: newRoutes(def, p.Slots), pairs: outputPairs(p.Slots),
 	}
+	primitive.handwritten, _ = kernel.(*handwrittenKernel)
 	run, err := primitive.newRun()
 	if err != nil {
 		return nil, err

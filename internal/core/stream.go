@@ -17,9 +17,11 @@ type Stream struct {
 	engine    *Engine
 	queue     driver.Queue
 	profiling bool
+	inner     bool // it belongs to a Frame
 
 	mu      sync.Mutex // held while a command is submitted
 	closed  bool
+	refusal error // why an inner stream is closed
 	command driver.Command
 	memory  [2]driver.Memory // of a command that is no run
 	profile profile
@@ -104,7 +106,10 @@ func (s *Stream) lock() error {
 	if !s.closed {
 		return nil
 	}
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	if s.refusal != nil {
+		return s.refusal
+	}
 	if s.engine.closed.Load() {
 		return errEngineClosed
 	}
@@ -131,6 +136,9 @@ func (s *Stream) submit(run *Run, t *transfer, after []Event, done *Event) error
 	}
 	if err != nil {
 		return err
+	}
+	if run != nil && run.primitive.handwritten != nil {
+		c.Op, c.Body = driver.Group, (*body)(run.primitive.handwritten.frame(run))
 	}
 	c.WantEvent, c.Timed = done != nil, s.profiling && run != nil
 
@@ -174,7 +182,7 @@ func (s *Stream) finish() {
 		c.After = c.After[:0]
 	}
 	if c.Op != driver.Run {
-		c.Op, c.Host, s.memory = driver.Run, nil, [2]driver.Memory{}
+		c.Op, c.Host, c.Body, s.memory = driver.Run, nil, nil, [2]driver.Memory{}
 	}
 	c.Launch, c.Memory, c.Timed = nil, nil, false
 	s.mu.Unlock()
@@ -204,7 +212,7 @@ func (s *Stream) Wait() error {
 
 // Close waits for the work submitted so far, and closes s.
 func (s *Stream) Close() (err error) {
-	if s.lock() != nil {
+	if s == nil || s.inner || s.lock() != nil {
 		return nil
 	}
 	s.closed, s.profile = true, profile{}

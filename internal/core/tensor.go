@@ -16,6 +16,7 @@ type Tensor struct {
 	_             [0]func()
 	id            uint64 // stands for storage, offset and desc together; never 0 with a storage
 	storage       *storage
+	loan          uint64 // that of storage, when t was aimed
 	offset, bytes int
 	view          bool
 	closed        atomic.Bool
@@ -28,6 +29,9 @@ type storage struct {
 	engine *Engine
 	buffer atomic.Pointer[driver.Buffer] // nil once the owner is closed
 	span   int                           // of the owner, in elements
+	// loan counts the runs for which this was lent to a handwritten kernel. The views
+	// of an earlier one are closed.
+	loan uint64
 }
 
 // Alloc returns a tensor of zeros.
@@ -63,16 +67,8 @@ const unalignedAccess = runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64" |
 
 func newTensor(verb string, e *Engine, desc *layout.Desc, get func(driver.Device, int) (driver.Buffer, error)) (*Tensor, error) {
 	device, err := e.Device()
-	switch {
-	case err != nil:
-	case desc.Err() != nil:
-		err = desc.Err()
-	case desc.IsZero():
-		err = fault.Invalid("the descriptor is the zero value")
-	case desc.IsAny():
-		err = fault.Invalid("%s has no layout yet; ask the primitive for the descriptor that it chose", desc.String())
-	case desc.IsDynamic():
-		err = fault.Invalid("%s is dynamic, but a tensor needs all its sizes", desc.String())
+	if err == nil {
+		err = checkAllocatable(desc)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s a tensor: %w", verb, err)
@@ -86,6 +82,19 @@ func newTensor(verb string, e *Engine, desc *layout.Desc, get func(driver.Device
 	s := &storage{engine: e, span: desc.Span()}
 	s.buffer.Store(&buffer)
 	return &Tensor{id: lastTensorID.Add(1), storage: s, bytes: desc.Bytes(), desc: *desc}, nil
+}
+
+// checkAllocatable returns an error unless a tensor can have desc.
+func checkAllocatable(desc *layout.Desc) error {
+	switch {
+	case desc.IsZero():
+		return fault.Invalid("the descriptor is the zero value")
+	case desc.IsAny():
+		return fault.Invalid("%s has no layout yet; ask the primitive for the descriptor that it chose", desc.String())
+	case desc.IsDynamic():
+		return fault.Invalid("%s is dynamic, but a tensor needs all its sizes", desc.String())
+	}
+	return desc.Err()
 }
 
 // Desc returns the descriptor, which must not be changed.
@@ -140,7 +149,7 @@ func (t *Tensor) locate(e *Engine, m *driver.Memory) bool {
 		return false
 	}
 	buffer := t.storage.buffer.Load()
-	if buffer == nil {
+	if buffer == nil || t.loan != t.storage.loan {
 		return false
 	}
 	m.Buffer, m.Offset, m.Bytes = *buffer, t.offset, t.bytes
@@ -163,6 +172,9 @@ func (t *Tensor) unusable(e *Engine, name string) error {
 func (t *Tensor) check(m *driver.Memory) error {
 	if !t.locate(t.Engine(), m) {
 		return t.unusable(t.Engine(), "the tensor")
+	}
+	if t.loan != 0 {
+		return nil // Engine.Close waits for the run
 	}
 	_, err := t.Engine().Device()
 	return err

@@ -61,6 +61,22 @@ func (q Quant) Of(t dtype.Type) Quant {
 	return q
 }
 
+// QuantOf returns the Quant of a slot of scales or zero-points, in which the type is
+// set only if it is not the default.
+func QuantOf(slot *problem.Slot) Quant {
+	q := Quant{quant: slot.Quant}
+	if q.quant.Type == problem.ScaleTypes[0] || q.quant.Type == problem.ZeroPointTypes[0] {
+		q.quant.Type = 0
+	}
+	return q
+}
+
+// Equal reports whether q and other are valid, and were given the same axes, groups
+// and type.
+func (q Quant) Equal(other Quant) bool {
+	return q.err == nil && other.err == nil && q.quant == other.quant && q.fromEnd == other.fromEnd
+}
+
 // Resolve returns what q means for a tensor of the given rank.
 func (q Quant) Resolve(rank int) (problem.Quant, error) {
 	switch {

@@ -31,31 +31,32 @@ func (t *Tensor) Slice(view *Tensor, axis, start, end int) error {
 	return nil
 }
 
-// Permute returns a view with dimension order[i] of t as dimension i.
-func (t *Tensor) Permute(order []int) (*Tensor, error) {
-	return t.rearrange("permute", func() layout.Desc { return t.desc.Permute(order) })
+// PermuteInto aims view, which is new, at t with dimension order[i] as dimension i.
+func (t *Tensor) PermuteInto(view *Tensor, order []int) error {
+	return t.rearrange(view, "permute", func() layout.Desc { return t.desc.Permute(order) })
 }
 
-// Reshape returns a view of the same elements with other dimensions.
-func (t *Tensor) Reshape(dims []int) (*Tensor, error) {
-	return t.rearrange("reshape", func() layout.Desc { return t.desc.Reshape(dims) })
+// ReshapeInto aims view, which is new, at the elements of t with other dimensions.
+func (t *Tensor) ReshapeInto(view *Tensor, dims []int) error {
+	return t.rearrange(view, "reshape", func() layout.Desc { return t.desc.Reshape(dims) })
 }
 
-func (t *Tensor) rearrange(verb string, desc func() layout.Desc) (*Tensor, error) {
-	if err := t.check(new(driver.Memory)); err != nil {
-		return nil, fmt.Errorf("%s: %w", verb, err)
+func (t *Tensor) rearrange(view *Tensor, verb string, desc func() layout.Desc) error {
+	err := t.check(new(driver.Memory))
+	if err == nil {
+		view.desc = desc()
+		err = view.desc.Err()
 	}
-	view := &Tensor{desc: desc()}
-	if err := view.desc.Err(); err != nil {
-		return nil, fmt.Errorf("%s: %w", verb, err)
+	if err != nil {
+		return fmt.Errorf("%s: %w", verb, err)
 	}
 	view.aim(t, 0)
-	return view, nil
+	return nil
 }
 
 // aim makes t, whose descriptor is set, a view that starts offset elements into
 // parent.
 func (t *Tensor) aim(parent *Tensor, offset int) {
-	t.id, t.storage, t.view = lastTensorID.Add(1), parent.storage, true
+	t.id, t.storage, t.loan, t.view = lastTensorID.Add(1), parent.storage, parent.loan, true
 	t.offset, t.bytes = parent.offset+t.desc.Type().Bytes(offset), t.desc.Bytes()
 }

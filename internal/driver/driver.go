@@ -111,12 +111,14 @@ const (
 	Write             // to Memory[0] from Host; has ended when Submit returns
 	Read              // to Host from Memory[0]; has ended when Submit returns
 	Barrier           // follows all earlier commands and precedes all later ones
+	Group             // Body, which uses a Memory for each slot of its problem
 )
 
 // Command is one piece of work for a queue.
 type Command struct {
 	Op     Op
 	Launch Launch
+	Body   Body
 	Memory []Memory
 	Host   []byte
 	Value  byte

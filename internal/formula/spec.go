@@ -44,6 +44,9 @@ type Spec struct {
 // NeedsOutputDims reports whether some size is found only in the first output.
 func (s *Spec) NeedsOutputDims() bool { return s.needsOutputDims }
 
+// HasFormula reports whether the spec has one. If not, its kernels are handwritten.
+func (s *Spec) HasFormula() bool { return s.Decl.Compute != "" }
+
 // Arg is a tensor argument.
 type Arg struct {
 	decl.Arg

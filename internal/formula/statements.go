@@ -28,6 +28,12 @@ func (c *checker) expand(at scope, m *macro) *Expr {
 
 func (c *checker) checkFormula() {
 	at := formulaScope
+	if !c.spec.HasFormula() {
+		if len(c.spec.Decl.PostOps) > 0 {
+			c.report(key{"post_ops"}, whole, "post-ops need a formula, since handwritten kernels take none; add compute, or remove post_ops")
+		}
+		return
+	}
 	statements, mistakes := syntax.ParseFormula(c.spec.Decl.Compute)
 	for _, err := range mistakes {
 		c.report(at.key, err.Pos, "%s", err.Message)
@@ -80,7 +86,11 @@ func (c *checker) assign(cases []syntax.Statement) {
 	case isConstant || c.attrs[name] != nil || c.sizes[name] != nil || c.indexed(name) != nil:
 		c.report(k, target.Pos, "%s already names a constant, an attribute, a size or an index", name)
 	default:
-		c.macros[name] = &macro{c.macroValue(cases, false), c.macroValue(cases, true)}
+		m := &macro{c.macroValue(cases, false), badExpr}
+		if !m.value.bad {
+			m.exact = c.macroValue(cases, true)
+		}
+		c.macros[name] = m
 	}
 }
 

@@ -20,6 +20,9 @@ type lowering struct {
 }
 
 func lower(v *variant) *Program {
+	if !v.spec.HasFormula() {
+		return &Program{}
+	}
 	l := &lowering{graph: newGraph(v), program: &Program{}, globals: map[*formula.Tensor]*Stage{}}
 	outputs := l.outputs()
 	l.roots = slices.Clone(outputs)

@@ -82,6 +82,22 @@ func (p *Problem) fillAttr(a *formula.Attr) error {
 	return nil
 }
 
+// Attr returns the value of an attribute, or its default. That is not set if it
+// waits for a dynamic size.
+func (p *Problem) Attr(a *formula.Attr) Value {
+	if d := a.DefaultValue; d != nil && !p.attrs[a.Index].Set && p.waits(d) {
+		return Value{}
+	}
+	v := &p.Values.Attrs[a.Index]
+	switch a.Kind {
+	case formula.IntList:
+		return Value{Set: true, Ints: slices.Clone(v.At[:v.Len])}
+	case formula.FloatList:
+		return Value{Set: true, Floats: slices.Clone(v.Reals)}
+	}
+	return Value{Set: true, Int: v.At[0], Float: v.Real}
+}
+
 // DescribeAttr returns text such as "strides is [2 1]".
 func (p *Problem) DescribeAttr(a *formula.Attr) string {
 	v := &p.Values.Attrs[a.Index]

@@ -12,8 +12,10 @@ import (
 
 // Definition is a primitive as its generated package hands it over.
 type Definition struct {
-	Spec     *formula.Spec
-	programs *lower.Catalog[lower.Program]
+	Spec *formula.Spec
+	// Handwritten holds the package's own implementations, in a form of package core.
+	Handwritten any
+	programs    *lower.Catalog[lower.Program]
 }
 
 // Define reads an encoded declaration, whose compiled routines are in code.
@@ -31,7 +33,7 @@ func Define(text string, code []vector.Code) (*Definition, error) {
 
 // NewDefinition joins a checked spec and its compiled routines.
 func NewDefinition(spec *formula.Spec, code []vector.Code) *Definition {
-	return &Definition{spec, lower.Programs(spec, code)}
+	return &Definition{Spec: spec, programs: lower.Programs(spec, code)}
 }
 
 // Function is a scalar function that can serve as a post-op.

@@ -30,6 +30,11 @@ func (q Quant) Grouped(rows, cols int) Quant { return Quant(core.Quant(q).Groupe
 // Zero-points are S32 by default, or S8, U8, S4 or U4.
 func (q Quant) Of(t DataType) Quant { return Quant(core.Quant(q).Of(dtype.Type(t))) }
 
+// Equal reports whether q and other were given the same axes, groups and type. In the
+// configuration that a handwritten kernel sees, no axis is negative, and a default
+// type is not given.
+func (q Quant) Equal(other Quant) bool { return core.Quant(q).Equal(core.Quant(other)) }
+
 // Opt is an attribute whose default is not zero. The zero value takes the default.
 type Opt[T any] struct {
 	_     [0]func()

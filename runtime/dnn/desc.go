@@ -59,6 +59,38 @@ func (d Desc) Type() DataType { return DataType(d.inner().Type()) }
 // Dims returns a copy of the dimensions.
 func (d Desc) Dims() []int { return slices.Clone(d.inner().Dims()) }
 
+// Dim returns one dimension, without allocating. A negative axis counts from the end.
+// For an axis that d lacks it returns 1, as in broadcasting.
+func (d Desc) Dim(axis int) int {
+	dims := d.inner().Dims()
+	if axis < 0 {
+		axis += len(dims)
+	}
+	if axis < 0 || axis >= len(dims) {
+		return 1
+	}
+	return dims[axis]
+}
+
+// Strides returns the strides in elements, or nil if the layout is blocked or is left
+// to the engine.
+func (d Desc) Strides() []int {
+	if d.IsAny() || len(d.inner().Blocks()) > 0 {
+		return nil
+	}
+	strides := make([]int, d.inner().Rank())
+	for i := range strides {
+		strides[i] = d.inner().Stride(i)
+	}
+	return strides
+}
+
+// IsZero reports whether d is the zero value, which is an absent tensor.
+func (d Desc) IsZero() bool { return d.inner().IsZero() }
+
+// IsAny reports whether the layout is left to the engine.
+func (d Desc) IsAny() bool { return d.inner().IsAny() }
+
 // Bytes returns the size of the memory from the first element to the last, with
 // padding and gaps. It is 0 if a size is Dynamic.
 func (d Desc) Bytes() int { return d.inner().Bytes() }

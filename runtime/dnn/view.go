@@ -27,14 +27,16 @@ func SliceInto[X AnyTensor](view, x X, axis, start, end int) error {
 // Permute returns a view whose dimension i is dimension order[i] of x, so that
 // Permute(x, 1, 0) transposes a matrix. A negative entry counts from the end.
 func Permute[X AnyTensor](x X, order ...int) (X, error) {
-	return as[X](unwrap(x).Permute(order))
+	view := new(core.Tensor)
+	return as[X](view, unwrap(x).PermuteInto(view, order))
 }
 
 // Reshape returns a view of x's elements, in row-major order, with other
 // dimensions. It never copies, and so fails if x is blocked, or if dimensions that
 // are to merge do not follow each other in memory.
 func Reshape[X AnyTensor](x X, dims ...int) (X, error) {
-	return as[X](unwrap(x).Reshape(dims))
+	view := new(core.Tensor)
+	return as[X](view, unwrap(x).ReshapeInto(view, dims))
 }
 
 func as[X AnyTensor](t *core.Tensor, err error) (x X, _ error) {

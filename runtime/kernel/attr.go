@@ -54,3 +54,29 @@ func optional[T any](o dnn.Opt[T], attr func(T) Attr) Attr {
 	}
 	return Attr{}
 }
+
+// Int is the inverse of the function [Int].
+func (a Attr) Int() int { return a.value.Int }
+
+// Float is the inverse of the function [Float].
+func (a Attr) Float() float32 { return a.value.Float }
+
+// Bool is the inverse of the function [Bool].
+func (a Attr) Bool() bool { return a.value.Int != 0 }
+
+// Enum is the inverse of the function [Enum], for a value that is set.
+func (a Attr) Enum() int { return a.value.Int + 1 }
+
+// Ints is the inverse of the function [Ints].
+func (a Attr) Ints() []int { return a.value.Ints }
+
+// Floats is the inverse of the function [Floats].
+func (a Attr) Floats() []float32 { return a.value.Floats }
+
+// Optional returns v, which is the value of a, if a is set.
+func Optional[T any](a Attr, v T) dnn.Opt[T] {
+	if !a.value.Set {
+		return dnn.Opt[T]{}
+	}
+	return dnn.Some(v)
+}

@@ -1,5 +1,6 @@
 // Package kernel is the door through which generated packages reach the runtime.
 // Programs call the generated packages, and have no need to import this one.
+// Handwritten kernels use package extend.
 //
 // Generated code is committed and outlives the release that wrote it. So it hands
 // over its declaration as versioned text, and its routines with an ABI number.
@@ -36,6 +37,7 @@ const Accumulate = vector.Accumulate
 type Definition struct {
 	_      [0]func()
 	source source[problem.Definition]
+	stubs  []*core.Handwritten
 }
 
 // Define returns the primitive that text declares. It reads text, and calls
@@ -49,7 +51,13 @@ func (d *Definition) load() (*problem.Definition, error) {
 	if d == nil {
 		return nil, fault.Invalid("the definition is nil")
 	}
-	return d.source.load(problem.Define)
+	return d.source.load(func(text string, code []Routine) (*problem.Definition, error) {
+		def, err := problem.Define(text, code)
+		if err == nil {
+			def.Handwritten = d.stubs
+		}
+		return def, err
+	})
 }
 
 // Function is a scalar function as its spec declares it.

@@ -30,6 +30,7 @@ type operation struct {
 type claims struct {
 	refs  []*ref
 	after []*operation // whose errors it inherits
+	parts []*operation // of a group, whose errors and durations are its own
 	// first is the event of a timed run's first kernel, and is among refs.
 	first Event
 	// fault is where a run of plan may record an error.
@@ -90,6 +91,10 @@ func (op *operation) settle(err error) {
 	}
 	if err == nil && c.fault != nil {
 		err, c.fault = op.device.returnFault(c.fault, c.plan), nil
+	}
+	for _, part := range c.parts {
+		_, failure := part.poll()
+		op.duration, err = op.duration+part.duration, cmp.Or(err, failure)
 	}
 	for _, earlier := range c.after {
 		if _, failure := earlier.poll(); failure != nil {

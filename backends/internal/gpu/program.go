@@ -31,9 +31,13 @@ type programCache struct {
 // program returns the program of a launch. Callers that ask for a new one at the
 // same time share one build.
 func (d *device) program(l *schedule.Launch) (*program, error) {
-	p := d.programs.entry(l.Key)
+	return d.cachedProgram(l.Key, func() (Kernel, error) { return d.build(l) })
+}
+
+func (d *device) cachedProgram(key string, build func() (Kernel, error)) (*program, error) {
+	p := d.programs.entry(key)
 	p.built.Do(func() {
-		p.ref, p.err = create(d, func() (Kernel, error) { return d.build(l) })
+		p.ref, p.err = create(d, build)
 		if p.err == nil {
 			p.err = own(d, p, p.ref)
 		}
@@ -50,13 +54,17 @@ func (d *device) build(l *schedule.Launch) (Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
+	return d.buildSource(source, code.Name)
+}
+
+func (d *device) buildSource(source []byte, name string) (Kernel, error) {
 	defer GuardSignals()()
 	if binary := d.disk.read(source); binary != nil {
-		if k, err := d.native.Load(binary, code.Name); err == nil {
+		if k, err := d.native.Load(binary, name); err == nil {
 			return k, nil
 		}
 	}
-	k, err := d.native.Build(source, code.Name)
+	k, err := d.native.Build(source, name)
 	if err == nil {
 		d.disk.write(source, k)
 	}

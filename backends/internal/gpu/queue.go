@@ -27,6 +27,8 @@ type queue struct {
 	pending []*ref
 	scratch []scratch
 	failed  error // to be reported by Wait
+
+	workspaces []workspace
 }
 
 // maxPending bounds what an in-order queue holds for commands that may have ended.
@@ -53,9 +55,17 @@ func (d *device) openQueue(o driver.QueueOptions, open func() (Queue, error)) (d
 }
 
 func (q *queue) Submit(c *driver.Command) (driver.Event, error) {
+	if c.Op == driver.Group {
+		return q.submitGroup(c)
+	}
+	return q.submit(func(s *submission) error { return s.enqueue(c) })
+}
+
+// submit queues the command that enqueue makes.
+func (q *queue) submit(enqueue func(*submission) error) (driver.Event, error) {
 	s := &q.next
 	defer s.reset()
-	err := s.enqueue(c)
+	err := enqueue(s)
 	if err != nil || s.last == nil {
 		return nil, errors.Join(err, q.keep(s))
 	}

@@ -78,5 +78,5 @@ func (q *queue) dropScratch() {
 	for _, s := range q.scratch {
 		q.failed = cmp.Or(q.failed, s.memory.release())
 	}
-	q.scratch = nil
+	q.scratch, q.failed = nil, cmp.Or(q.failed, q.dropWorkspaces())
 }

@@ -168,10 +168,15 @@ func (s *submission) launch(c *driver.Command, p *plan, i int, signal bool) erro
 	for _, a := range l.Args {
 		s.args = append(s.args, s.argument(c, p, a))
 	}
+	return s.start(program, Grid{Groups: l.Grid, GroupSize: l.Group}, signal)
+}
+
+// start queues a program, whose arguments are s.args.
+func (s *submission) start(program *program, grid Grid, signal bool) error {
 	return s.send(signal, func(o Order) (Event, error) {
 		program.launching.Lock()
 		defer program.launching.Unlock()
-		return s.queue.native.Launch(program.ref.object.(Kernel), s.args, Grid{Groups: l.Grid, GroupSize: l.Group}, o)
+		return s.queue.native.Launch(program.ref.object.(Kernel), s.args, grid, o)
 	})
 }
 
