@@ -1,10 +1,23 @@
 // Package schedule turns a problem into kernels in the kernel IR, and says how to
 // launch them. It knows classes of formula, and no primitive by name.
+//
+// The work has four steps, of which only the last is costly:
+//
+//  1. Each nest of the lowered program becomes a few stores of expressions, in
+//     which addresses, conversions, quantization and post-ops are spelled out.
+//  2. The stores are dealt to kernels. A reduction runs in the kernel that uses it
+//     where it can, and else passes through scratch memory.
+//  3. A kernel's expressions are frozen: sizes and strides move to its arguments,
+//     and what is left is its key.
+//  4. For a new key, the frozen expressions are emitted in the kernel IR.
 package schedule
 
 import (
+	"encoding/binary"
+
 	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
 	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/problem"
 )
 
@@ -48,6 +61,9 @@ type Arg struct {
 
 // Launch is one kernel with its arguments.
 type Launch struct {
+	// Name is the kernel's, and tells its schedule: map, transpose, row, column,
+	// window or contraction.
+	Name string
 	// Key identifies the kernel: launches with equal keys, of any problems, can use
 	// one built program. It is not text.
 	Key string
@@ -57,10 +73,17 @@ type Launch struct {
 	// Grid the number of groups along each dimension. None is 0.
 	Group int
 	Grid  [3]int
+
+	width int
+	body  interface{ emit(*emitter) }
 }
 
 // Kernel generates the kernel. It is only needed for a Key that is new.
-func (l *Launch) Kernel() *ir.Kernel { return nil }
+func (l *Launch) Kernel() *ir.Kernel {
+	e := newEmitter(l)
+	l.body.emit(e)
+	return e.Finish()
+}
 
 // Plan is how to run a problem of known sizes. It is immutable.
 type Plan struct {
@@ -72,20 +95,46 @@ type Plan struct {
 	// Checks says that a launch has a Fault argument, whose content after the run
 	// must be given to Err.
 	Checks bool
+
+	// faults holds, for each check, the error of an index that fails it.
+	faults []func(index int) error
 }
 
 // New plans a problem that has no dynamic size left. If aligned is set, the plan
 // is only for runs in which every slot's address is a multiple of Alignment. The
 // problem may be resized afterwards.
 func New(p *problem.Problem, limits Limits, aligned bool) (*Plan, error) {
-	return nil, fault.New(fault.ErrUnimplemented, "%s: no schedule", p.Name)
+	pl := &planner{Plan: &Plan{}, problem: p, limits: limits, aligned: aligned, cursor: formula.Cursor{Values: &p.Values}}
+	for slot := range p.Slots {
+		pl.zeroPadding(slot)
+	}
+	pl.addProgram()
+	if err := pl.cursor.Err; err != nil {
+		return nil, formulaError(p, err.Error())
+	}
+	if pl.tooLarge {
+		return nil, fault.New(fault.ErrOutOfMemory, "%s: its temporaries or its grid are too large for a device", p.Name)
+	}
+	return pl.Plan, nil
 }
 
-// Err returns the error that a run recorded in its fault buffer, if any.
-func (pl *Plan) Err(record *[FaultBytes]byte) error { return nil }
+func formulaError(p *problem.Problem, cause string) error {
+	return fault.Invalid("%s: in the formula, %s", p.Name, cause)
+}
+
+// faultIndex is where a fault record holds the bad index, as 8 bytes. Its first 4
+// hold the number of the check, from 1.
+const faultIndex = 8
+
+// Err returns the error that a run recorded in its fault buffer, if any. Of several
+// bad indices, it names any one.
+func (pl *Plan) Err(record *[FaultBytes]byte) error {
+	check := binary.LittleEndian.Uint32(record[:])
+	if check == 0 {
+		return nil
+	}
+	return pl.faults[check-1](int(binary.LittleEndian.Uint64(record[faultIndex:])))
+}
 
 // Name returns the name of the implementation, such as "row".
 func Name(p *problem.Problem) string { return p.Program.Class.String() }
-
-// ChooseLayouts replaces each layout that a problem leaves to the engine.
-func ChooseLayouts(p *problem.Problem) error { return nil }

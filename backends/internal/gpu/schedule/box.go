@@ -1,0 +1,271 @@
+package schedule
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/problem"
+)
+
+const (
+	// boxBytes is the scratch memory that a nest should need at a time.
+	boxBytes = 32 << 20
+	// maxScratch bounds all scratch memory.
+	maxScratch = min(1<<36, math.MaxInt/4)
+	// partLoop is the one loop that no problem has. It runs over the parts of a
+	// reduction that several groups share.
+	partLoop = formula.MaxLoops
+)
+
+// extents holds a number for each loop.
+type extents [formula.MaxLoops + 1]int
+
+func (e *extents) volume(loops formula.Set) float64 {
+	v := 1.0
+	for loop := range loops.All() {
+		v *= float64(e[loop])
+	}
+	return v
+}
+
+// planner makes a plan.
+type planner struct {
+	*Plan
+	problem *problem.Problem
+	limits  Limits
+	aligned bool
+	cursor  formula.Cursor
+	// extents holds the greatest size of each loop.
+	extents extents
+	// globals holds, by ID, the element of the scratch memory at which each whole
+	// temporary starts. They take globalBytes.
+	globals     []int
+	globalBytes int
+	tooLarge    bool
+}
+
+// box plans a part of a nest: size positions of each loop, from first.
+type box struct {
+	*planner
+	nest        *lower.Nest
+	first, size extents
+	// active holds the loops that do not take exactly one position. The loop over a
+	// list is never among them: each member has expressions of its own.
+	active formula.Set
+	// bytes is the scratch memory in use, that of whole temporaries included.
+	bytes int
+
+	scalars  map[element]*expr
+	operands map[operand]*expr
+}
+
+func (pl *planner) newBox(nest *lower.Nest, first, size *extents) *box {
+	b := &box{planner: pl, nest: nest, first: *first, size: *size, bytes: pl.globalBytes, scalars: map[element]*expr{}, operands: map[operand]*expr{}}
+	for loop, n := range size[:partLoop] {
+		if n != 1 {
+			b.active |= formula.Only(loop)
+		}
+	}
+	pl.cursor.At = *first
+	return b
+}
+
+func ones() (e extents) {
+	for loop := range e {
+		e[loop] = 1
+	}
+	return e
+}
+
+func (pl *planner) addProgram() {
+	p := pl.problem
+	pl.cursor.Reset(&p.Values)
+	pl.extents = ones()
+	p.Extents(pl.extents[:], &pl.cursor)
+	each := p.Spec.Each
+	if each != nil {
+		pl.extents[p.Values.Loop(each.Index, 0)] = slices.Max(p.Values.Each)
+	}
+	pl.globals = make([]int, len(p.Program.Temps))
+	for _, t := range p.Program.Temps {
+		if t.Global {
+			pl.globals[t.ID] = pl.allocate(&pl.globalBytes, dtype.F32, pl.extents.volume(p.Values.LoopSet(t.Loops)))
+		}
+	}
+	pl.ScratchBytes = max(pl.ScratchBytes, pl.globalBytes)
+	for _, nest := range p.Program.Nests {
+		var first extents
+		size := pl.extents
+		if p.Spec.Count != nil {
+			size[pl.memberLoop()] = 1
+		}
+		if each == nil {
+			pl.addNest(nest, first, size)
+			continue
+		}
+		for member, n := range p.Values.Each {
+			first[pl.memberLoop()], size[p.Values.Loop(each.Index, 0)] = member, n
+			pl.addNest(nest, first, size)
+		}
+	}
+}
+
+// addNest plans a part of a nest. If that needs too much scratch memory, it halves
+// the longest loop along which the nest can be cut.
+func (pl *planner) addNest(nest *lower.Nest, first, size extents) {
+	before := *pl.Plan
+	b := pl.newBox(nest, &first, &size)
+	b.run(b.stores()...)
+	var cuts []int
+	box := size
+	for bytes := b.bytes - pl.globalBytes; bytes > boxBytes; bytes /= 2 {
+		longest := partLoop
+		for loop := range b.loops(nest.Outer).All() {
+			if box[loop] > box[longest] {
+				longest = loop
+			}
+		}
+		if longest == partLoop {
+			break
+		}
+		// A power of two keeps the boxes fit for vectors and whole tiles.
+		if box[longest] = ceilPower(box[longest]) / 2; !slices.Contains(cuts, longest) {
+			cuts = append(cuts, longest)
+		}
+	}
+	if len(cuts) == 0 {
+		pl.ScratchBytes = max(pl.ScratchBytes, b.bytes)
+		pl.tooLarge = pl.tooLarge || b.bytes >= maxScratch
+		return
+	}
+	*pl.Plan, pl.tooLarge = before, false
+	pl.addBoxes(nest, first, size, &box, cuts)
+}
+
+// addBoxes cuts a part of a nest along some loops.
+func (pl *planner) addBoxes(nest *lower.Nest, first, size extents, box *extents, cuts []int) {
+	if len(cuts) == 0 {
+		pl.addNest(nest, first, size)
+		return
+	}
+	loop := cuts[0]
+	for end := first[loop] + size[loop]; first[loop] < end; first[loop] += box[loop] {
+		size[loop] = min(box[loop], end-first[loop])
+		pl.addBoxes(nest, first, size, box, cuts[1:])
+	}
+}
+
+// allocate adds room for so many elements to the bytes of scratch memory in use,
+// and returns the offset of the first.
+func (pl *planner) allocate(bytes *int, format dtype.Type, elements float64) int {
+	const line = 128
+	size, start := format.Bits()/8, *bytes
+	*bytes = int(min(float64(start)+math.Ceil(elements*float64(size)/line)*line, maxScratch))
+	return start / size
+}
+
+// reserve makes a temporary over some loops, of which the first is innermost, and
+// returns its load.
+func (b *box) reserve(format dtype.Type, loops []int) *expr {
+	offset, stride := whole(0), 1.0
+	for _, loop := range loops {
+		offset = add(offset, mul(b.local(loop), whole(int(stride))))
+		stride *= float64(b.size[loop])
+	}
+	return loaded(Arg{Kind: Scratch}, format, add(offset, whole(b.allocate(&b.bytes, format, stride))))
+}
+
+// layoutOf orders the loops of a temporary, innermost first. Those along which the
+// nest cannot be cut are the ones that later stages sweep.
+func (b *box) layoutOf(loops formula.Set) []int {
+	outer := loops & b.loops(b.nest.Outer)
+	order := slices.AppendSeq(slices.Collect(outer.All()), (loops &^ outer).All())
+	slices.Reverse(order)
+	return order
+}
+
+// loopsOf returns the loops of a whole temporary, outermost first.
+func (b *box) loopsOf(t *lower.Temp) (loops []int) {
+	for _, size := range t.Indices {
+		loops = slices.AppendSeq(loops, b.problem.Values.LoopSet(formula.Only(size.Index)).All())
+	}
+	return loops
+}
+
+// loops returns the active loops of some indices.
+func (b *box) loops(indices formula.Set) formula.Set {
+	return b.problem.Values.LoopSet(indices) & b.active
+}
+
+func (b *box) volume(loops formula.Set) float64 { return b.size.volume(loops) }
+
+func (pl *planner) memberLoop() int { return pl.problem.Values.Loop(pl.problem.Spec.Count.Index, 0) }
+
+// runsOverList reports whether some indices take several members of a list in one box.
+func (b *box) runsOverList(indices formula.Set) bool {
+	spec := b.problem.Spec
+	return spec.Count != nil && spec.Each == nil && indices.Has(spec.Count.Index)
+}
+
+// memberFor returns the current member if some indices depend on it, and else 0.
+func (b *box) memberFor(indices formula.Set) int {
+	if b.runsOverList(indices) {
+		return b.cursor.Member()
+	}
+	return 0
+}
+
+// eachMember calls visit at each member of the list if some indices run over it,
+// and else once.
+func (b *box) eachMember(indices formula.Set, visit func()) {
+	if !b.runsOverList(indices) {
+		visit()
+		return
+	}
+	loop := b.memberLoop()
+	before := b.first[loop]
+	for member := range b.extents[loop] {
+		b.first[loop], b.cursor.At[loop] = member, member
+		visit()
+	}
+	b.first[loop], b.cursor.At[loop] = before, before
+}
+
+// zeroPadding sets the padding of a slot to zero, if it is an output.
+func (pl *planner) zeroPadding(slot int) {
+	s := &pl.problem.Slots[slot]
+	if !s.Output || s.Desc.Elements() == 0 {
+		return
+	}
+	for padded, n := range s.Desc.Dims() {
+		if s.Desc.Padded(padded) == n {
+			continue
+		}
+		var first extents
+		size := ones()
+		for d := range s.Desc.Rank() {
+			size[d] = s.Desc.Padded(d)
+		}
+		first[padded], size[padded] = n, size[padded]-n
+		b := pl.newBox(nil, &first, &size)
+		coordinates := make([]coordinate, s.Desc.Rank())
+		for d := range coordinates {
+			coordinates[d] = coordinate{at: b.position(d), size: s.Desc.Dim(d)}
+		}
+		b.addMap(store{to: loaded(slotBuffer(slot), s.Desc.Type(), b.offset(slot, coordinates)), bits: fixed(0), loops: b.active})
+	}
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// ceilPower returns the least power of two that is at least n.
+func ceilPower(n int) int {
+	power := 1
+	for power < n {
+		power *= 2
+	}
+	return power
+}

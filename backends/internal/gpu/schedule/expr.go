@@ -1,0 +1,309 @@
+package schedule
+
+import (
+	"math"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// kind says what an expression is. Below, a, b and c are its operands.
+type kind uint8
+
+const (
+	constant  kind = iota // bits, which belong to the kernel
+	number                // bits, which belong to its arguments
+	linear                // origin, plus the position of each loop times its step
+	operation             // op of the operands; whole numbers of both widths may meet
+	apply                 // math of the operands, as in the vector IR
+	quotient              // a/b, rounded down
+	load                  // the bits of element a of buffer, which holds format
+	decode                // the value of the bits a, as an F32 or for small integers an I32
+	encode                // the bits of the format's value that is nearest to a
+	guarded               // b where a holds, and else the constant c; b is only evaluated there
+	checked               // a if it lies in [0, b); else 0, after recording a fault of check c
+	reduction             // a combined by math over the loops reduced
+
+	// A frozen expression has these in place of number and linear.
+	argument // argument bits of the kernel
+	position // the position of the one loop in uses
+)
+
+// expr is a value that depends on the positions of some loops.
+type expr struct {
+	kind   kind
+	typ    ir.Type
+	op     ir.Op
+	math   vector.Op
+	format dtype.Type
+	bits   uint64
+	args   []*expr
+	uses   formula.Set
+	// risky says that it may only be evaluated where its guards hold.
+	risky bool
+
+	// A whole number lies from low to high. Its type is I32 if these allow.
+	low, high float64
+	origin    int
+	steps     []int
+
+	buffer Arg
+	// The lanes of a frozen load's vector along a loop lie side by side if the loop
+	// is in adjacent, and are one element if it is in same.
+	adjacent, same formula.Set
+
+	reduced formula.Set
+	// factors holds, for a contraction, the two whose product is each term.
+	factors []*expr
+}
+
+// narrow bounds the whole numbers that are kept in an I32. The margin is for
+// work-items past the end of a loop.
+const narrow = 1 << 30
+
+func node(k kind, t ir.Type, args ...*expr) *expr {
+	x := &expr{kind: k, typ: t, args: args}
+	for _, arg := range args {
+		x.uses |= arg.uses
+		x.risky = x.risky || arg.risky
+	}
+	return x
+}
+
+// op returns an operation on data, or one that gives a truth value.
+func op(o ir.Op, t ir.Type, args ...*expr) *expr {
+	x := node(operation, t, args...)
+	x.op = o
+	return x
+}
+
+// within gives a whole number its range.
+func (x *expr) within(low, high float64) *expr {
+	x.low, x.high, x.typ = low, high, ir.I64
+	if low > -narrow && high < narrow {
+		x.typ = ir.I32
+	}
+	return x
+}
+
+// whole returns a number that may differ between launches of a kernel.
+func whole(n int) *expr {
+	return (&expr{kind: number, bits: uint64(n)}).within(float64(n), float64(n))
+}
+
+// fixed returns a whole number for which a kernel is specialized.
+func fixed(n int) *expr {
+	x := whole(n)
+	x.kind = constant
+	return x
+}
+
+func real32(k kind, v float32) *expr {
+	return &expr{kind: k, typ: ir.F32, bits: uint64(math.Float32bits(v))}
+}
+
+func truth(holds bool) *expr {
+	x := &expr{kind: constant, typ: ir.Bool}
+	if holds {
+		x.bits = 1
+	}
+	return x
+}
+
+// zero returns the constant of type t whose bits are all 0.
+func zero(t ir.Type) *expr { return &expr{kind: constant, typ: t} }
+
+// known returns the value of a whole number that depends on nothing.
+func (x *expr) known() (int, bool) { return int(x.bits), x.kind <= number }
+
+func (x *expr) is(n int) bool {
+	v, ok := x.known()
+	return ok && v == n
+}
+
+// line returns scale*x + y, for numbers and linear expressions.
+func line(x *expr, scale int, y *expr) *expr {
+	origin := scale*(x.origin+int(x.bits)) + y.origin + int(y.bits)
+	sum := &expr{kind: linear, origin: origin, steps: make([]int, max(len(x.steps), len(y.steps)))}
+	copy(sum.steps, y.steps)
+	for loop := range (x.uses | y.uses).All() {
+		if x.uses.Has(loop) {
+			sum.steps[loop] += scale * x.steps[loop]
+		}
+		if sum.steps[loop] != 0 {
+			sum.uses |= formula.Only(loop)
+		}
+	}
+	if sum.uses == 0 {
+		return whole(origin)
+	}
+	a, b := float64(scale)*x.low, float64(scale)*x.high
+	return sum.within(min(a, b)+y.low, max(a, b)+y.high)
+}
+
+func add(x, y *expr) *expr {
+	switch {
+	case x.is(0):
+		return y
+	case y.is(0):
+		return x
+	case x.kind <= linear && y.kind <= linear:
+		return line(x, 1, y)
+	}
+	return op(ir.Add, 0, x, y).within(x.low+y.low, x.high+y.high)
+}
+
+func sub(x, y *expr) *expr {
+	switch {
+	case y.is(0):
+		return x
+	case x.kind <= linear && y.kind <= linear:
+		return line(y, -1, x)
+	}
+	return op(ir.Sub, 0, x, y).within(x.low-y.high, x.high-y.low)
+}
+
+func mul(x, y *expr) *expr {
+	if x.kind <= number {
+		x, y = y, x
+	}
+	switch n, ok := y.known(); {
+	case ok && n == 1:
+		return x
+	case ok && n == 0 && !x.risky:
+		return y
+	case ok && x.kind <= linear:
+		return line(x, n, whole(0))
+	}
+	a, b, c, d := x.low*y.low, x.low*y.high, x.high*y.low, x.high*y.high
+	return op(ir.Mul, 0, x, y).within(min(a, b, c, d), max(a, b, c, d))
+}
+
+// divide returns x/y, rounded down, and the remainder. They are arbitrary if y is 0.
+func divide(x, y *expr) (q, r *expr) {
+	n, ok := y.known()
+	switch {
+	case ok && n == 1:
+		return x, whole(0)
+	case ok && x.low >= 0 && x.high < y.low:
+		return whole(0), x
+	case y.low > 0:
+		low, high := min(x.low/y.low, x.low/y.high), max(x.high/y.low, x.high/y.high)
+		q = node(quotient, 0, x, y).within(math.Floor(low), math.Floor(high))
+	default:
+		most := max(-x.low, x.high)
+		q = node(quotient, 0, x, y).within(-most, most)
+	}
+	return q, op(ir.Sub, 0, x, mul(q, y)).within(min(y.low+1, 0), max(y.high-1, 0))
+}
+
+// choose returns x where a condition holds, and else y.
+func choose(condition, x, y *expr) *expr {
+	chosen := op(ir.Select, x.typ, condition, x, y)
+	if x.typ == ir.I32 || x.typ == ir.I64 {
+		chosen.within(min(x.low, y.low), max(x.high, y.high))
+	}
+	return chosen
+}
+
+// both returns the conjunction of two conditions, of which nil is one that holds.
+func both(x, y *expr) *expr {
+	switch {
+	case x == nil:
+		return y
+	case y == nil:
+		return x
+	}
+	return op(ir.And, ir.Bool, x, y)
+}
+
+// guard returns x where a condition holds, and else the constant otherwise.
+func guard(condition, x, otherwise *expr) *expr {
+	if condition == nil {
+		return x
+	}
+	g := node(guarded, x.typ, condition, x, otherwise)
+	g.low, g.high = min(x.low, otherwise.low), max(x.high, otherwise.high)
+	return g
+}
+
+// inside returns whether 0 <= x < size, or nil if that is sure.
+func inside(x *expr, size int) *expr {
+	if x.low >= 0 && x.high < float64(size) {
+		return nil
+	}
+	return op(ir.Below, ir.Bool, x, whole(size))
+}
+
+var operations = [...]ir.Op{
+	vector.Neg: ir.Neg, vector.Abs: ir.Fabs, vector.Sqrt: ir.Sqrt, vector.Floor: ir.Floor, vector.Round: ir.Rint,
+	vector.Exp: ir.Exp, vector.Log: ir.Log, vector.Tanh: ir.Tanh, vector.Erf: ir.Erf, vector.Sin: ir.Sin, vector.Cos: ir.Cos,
+	vector.Not: ir.Not, vector.Add: ir.Add, vector.Sub: ir.Sub, vector.Mul: ir.Mul, vector.Div: ir.Div, vector.Pow: ir.Pow,
+	vector.Less: ir.Less, vector.LessEqual: ir.LessEqual, vector.Equal: ir.Equal, vector.NotEqual: ir.NotEqual,
+	vector.And: ir.And, vector.Or: ir.Or, vector.Select: ir.Select,
+}
+
+// compute returns an operation of the vector IR.
+func compute(math vector.Op, args ...*expr) *expr {
+	t := args[len(args)-1].typ
+	if math.Truth() {
+		t = ir.Bool
+	}
+	x := node(apply, t, args...)
+	x.math = math
+	return x
+}
+
+// evaluate returns the value of a routine's expression.
+func evaluate(nodes []vector.Node, inputs []*expr, uniforms []float32) *expr {
+	values := make([]*expr, len(nodes))
+	for i, n := range nodes {
+		switch n.Op {
+		case vector.Input:
+			values[i] = inputs[n.A]
+		case vector.Uniform:
+			values[i] = real32(number, uniforms[n.A])
+		case vector.Const:
+			values[i] = real32(constant, n.Value)
+		default:
+			values[i] = compute(n.Op, []*expr{values[n.A], values[n.B], values[n.C]}[:n.Op.Arity()]...)
+		}
+	}
+	return values[len(nodes)-1]
+}
+
+// decoded returns the value of an element's bits, as the type t.
+func decoded(format dtype.Type, t ir.Type, bits *expr) *expr {
+	x := node(decode, t, bits)
+	x.format = format
+	return x
+}
+
+// encoded returns the bits of x in a format. A value that has just come from such
+// bits keeps them, so that a copy or an integer sum is exact.
+func encoded(format dtype.Type, x *expr) *expr {
+	if x.kind == decode && x.format == format {
+		return x.args[0]
+	}
+	bits := node(encode, ir.I32, x)
+	bits.format = format
+	return bits
+}
+
+// walk visits each part of some expressions once, operands first.
+func walk(visit func(*expr), roots ...*expr) {
+	seen := map[*expr]bool{}
+	var descend func([]*expr)
+	descend = func(list []*expr) {
+		for _, x := range list {
+			if x.kind > number && !seen[x] {
+				seen[x] = true
+				descend(x.args)
+				visit(x)
+			}
+		}
+	}
+	descend(roots)
+}

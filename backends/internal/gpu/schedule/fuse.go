@@ -1,0 +1,166 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+// storesPerKernel bounds the stores that one kernel makes.
+const storesPerKernel = 8
+
+// reductionsIn returns the reductions that some expressions need, inner ones first.
+func reductionsIn(roots ...*expr) (found []*expr) {
+	walk(func(x *expr) {
+		if x.kind == reduction {
+			found = append(found, x)
+		}
+	}, roots...)
+	return found
+}
+
+func values(stores []store) []*expr {
+	list := make([]*expr, len(stores))
+	for i := range stores {
+		list[i] = stores[i].bits
+	}
+	return list
+}
+
+// run adds the launches that make some stores, in order.
+func (b *box) run(stores ...store) {
+	var later []store
+	for i, s := range stores {
+		// Only a map can share bytes between work-items, so 4-bit results of any other
+		// kernel wait in bytes of their own.
+		if s.to.format.Bits() < 8 && len(reductionsIn(s.bits)) > 0 {
+			stores[i].to = b.reserve(dtype.U8, b.layoutOf(s.loops))
+			later = append(later, store{to: s.to, bits: stores[i].to, loops: s.loops})
+		}
+	}
+	b.fuse(stores)
+	for _, s := range later {
+		b.addMap(s)
+	}
+}
+
+// fuse makes one kernel of some stores and of the reductions that suit it. The
+// other reductions run before it.
+func (b *box) fuse(stores []store) {
+	all := reductionsIn(values(stores)...)
+	if len(all) == 0 {
+		for _, s := range stores {
+			b.addMap(s)
+		}
+		return
+	}
+	if i := b.tiledStore(stores, all); i >= 0 {
+		sum := all[i]
+		b.precompute(slices.Delete(all, i, i+1))
+		b.addContraction(stores[0], sum)
+		return
+	}
+	rows := all[len(all)-1].uses
+	fits := len(stores) <= storesPerKernel &&
+		!slices.ContainsFunc(stores, func(s store) bool { return rows&^s.loops != 0 || s.to.format.Bits() < 8 })
+	misfits := slices.DeleteFunc(slices.Clone(all), func(x *expr) bool { return fits && x.uses == rows && !b.tiled(x) })
+	if len(misfits) > 0 {
+		b.precompute(reductionsIn(misfits...))
+		b.fuse(stores)
+		return
+	}
+	k := b.newKernel(stores)
+	shape := k.shapeSweep(rows, all)
+	if shape.parts == 1 {
+		k.addSweep(shape, all)
+		return
+	}
+	for _, x := range all {
+		b.split(x, shape.parts)
+	}
+	b.fuse(stores)
+}
+
+// tiledStore returns the position in all of a contraction that can end in the one
+// store, or -1.
+func (b *box) tiledStore(stores []store, all []*expr) int {
+	if len(stores) > 1 {
+		return -1
+	}
+	return slices.IndexFunc(all, func(x *expr) bool {
+		needs := func(other *expr) bool { return other != x && slices.Contains(reductionsIn(other), x) }
+		return x.uses == stores[0].loops && b.tiled(x) && !slices.ContainsFunc(all, needs)
+	})
+}
+
+// precompute leaves some reductions in scratch memory, and makes each a load from
+// there. The list holds all that they need, inner ones first.
+func (b *box) precompute(list []*expr) {
+	for len(list) > 0 {
+		n := 1
+		for n < min(len(list), storesPerKernel) && list[n].uses == list[0].uses && !b.tiled(list[0]) && !b.tiled(list[n]) {
+			n++
+		}
+		stores := make([]store, n)
+		for i, x := range list[:n] {
+			stores[i] = b.keep(x)
+		}
+		b.fuse(stores)
+		for i, x := range list[:n] {
+			x.become(stores[i].to)
+		}
+		list = list[n:]
+	}
+}
+
+// keep returns a store of x in a new temporary.
+func (b *box) keep(x *expr) store {
+	s := store{to: b.reserve(dtype.S32, b.layoutOf(x.uses)), bits: x, loops: x.uses}
+	if x.typ == ir.F32 {
+		s.to.format, s.bits = dtype.F32, encoded(dtype.F32, x)
+	}
+	return s
+}
+
+// become replaces x, wherever it is used, by the value that keep has stored.
+func (x *expr) become(bits *expr) { *x = *decoded(bits.format, x.typ, bits) }
+
+// split computes a reduction that has few results and many terms: several groups
+// each reduce a part of the terms, and a second kernel the parts.
+func (b *box) split(x *expr, parts int) {
+	b.size[partLoop] = parts
+	partial := *x
+	partial.uses |= formula.Only(partLoop)
+	s := b.keep(&partial)
+	k := b.newKernel([]store{s})
+	k.addSweep(k.shapeSweep(partial.uses, []*expr{&partial}), []*expr{&partial})
+
+	x.args, x.reduced, x.factors = []*expr{decoded(s.to.format, x.typ, s.to)}, formula.Only(partLoop), nil
+	s = b.keep(x)
+	k = b.newKernel([]store{s})
+	k.addSweep(k.shapeSweep(x.uses, []*expr{x}), []*expr{x})
+	x.become(s.to)
+}
+
+// addMap adds the launches of a store that needs no reduction.
+func (b *box) addMap(s store) {
+	k := b.newKernel([]store{s})
+	shape := k.shapeSweep(s.loops, nil)
+	switch {
+	case s.to.format.Bits() >= 8:
+		if !k.addTranspose() {
+			k.addSweep(shape, nil)
+		}
+	case shape.width > 1:
+		k.addSweep(shape, nil)
+	default:
+		// Neighbours in a byte may be far apart in the loops, or a gap. With one launch
+		// for the low halves and one for the high, each byte has a single owner.
+		for half := range 2 {
+			s.when = op(ir.Equal, ir.Bool, op(ir.And, s.to.args[0].typ, s.to.args[0], fixed(1)), variable(half))
+			b.newKernel([]store{s}).addSweep(shape, nil)
+		}
+	}
+}

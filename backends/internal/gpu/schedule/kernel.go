@@ -1,0 +1,191 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+// kernel plans one launch.
+type kernel struct {
+	*box
+	stores []store
+	// accesses holds its loads, the stores' targets too, by the bytes that they move.
+	accesses []*expr
+	// extent is the size of each loop, after those in merged have become the outer
+	// parts of others.
+	extent extents
+	merged formula.Set
+}
+
+func (b *box) newKernel(stores []store) *kernel {
+	k := &kernel{box: b, stores: stores, extent: b.size}
+	var lines, roots []*expr
+	var sets []formula.Set
+	for _, s := range stores {
+		roots, sets = append(roots, s.to, s.bits), append(sets, s.loops)
+	}
+	walk(func(x *expr) {
+		switch x.kind {
+		case linear:
+			lines = append(lines, x)
+		case load:
+			k.accesses = append(k.accesses, x)
+		case reduction:
+			sets = append(sets, x.uses, x.reduced)
+		}
+	}, roots...)
+	slices.SortStableFunc(k.accesses, func(x, y *expr) int { return cmp.Compare(b.traffic(y), b.traffic(x)) })
+	k.merge(lines, sets)
+	return k
+}
+
+func (b *box) traffic(x *expr) float64 { return b.volume(x.uses) * float64(x.format.Bits()) }
+
+// merge joins any two loops that everything steps through as if they were one.
+func (k *kernel) merge(lines []*expr, sets []formula.Set) {
+	var loops formula.Set
+	for _, set := range sets {
+		loops |= set &^ formula.Only(partLoop)
+	}
+	mergeable := func(outer, inner int) bool {
+		return !slices.ContainsFunc(sets, func(s formula.Set) bool { return s.Has(outer) != s.Has(inner) }) &&
+			!slices.ContainsFunc(lines, func(x *expr) bool { return x.step(outer) != x.step(inner)*k.extent[inner] })
+	}
+	for again := true; again; {
+		again = false
+		for inner := range loops.All() {
+			for outer := range loops.All() {
+				if outer != inner && !k.merged.Has(outer) && !k.merged.Has(inner) && mergeable(outer, inner) {
+					k.extent[inner] *= k.extent[outer]
+					k.extent[outer] = 1
+					k.merged, again = k.merged|formula.Only(outer), true
+				}
+			}
+		}
+	}
+}
+
+// step returns how much a linear expression grows with each position of a loop.
+func (x *expr) step(loop int) int {
+	if !x.uses.Has(loop) {
+		return 0
+	}
+	return x.steps[loop]
+}
+
+// count returns the number of positions of some loops together.
+func (k *kernel) count(loops formula.Set) int { return int(min(k.extent.volume(loops), maxCount)) }
+
+// scattered is the distance between elements whose places data decides.
+const scattered = 1 << 20
+
+// slope returns about how much a whole number changes between neighbouring
+// positions of a loop.
+func slope(x *expr, loop int) int {
+	switch {
+	case !x.uses.Has(loop):
+		return 0
+	case x.kind == linear:
+		return x.steps[loop]
+	case x.kind == load:
+		return scattered
+	}
+	first, last := x.args[0], x.args[len(x.args)-1]
+	n, known := last.known()
+	switch {
+	case x.kind == quotient && known && n != 0:
+		return slope(first, loop) / n
+	case x.op == ir.Mul && known:
+		return slope(first, loop) * n
+	case x.op == ir.Add:
+		return slope(first, loop) + slope(last, loop)
+	case x.op == ir.Sub:
+		return slope(first, loop) - slope(last, loop)
+	}
+	steepest := 0
+	for _, arg := range x.args {
+		s := slope(arg, loop)
+		steepest = max(steepest, s, -s)
+	}
+	return steepest
+}
+
+// distance returns how far a loop steps through the first access that it moves.
+func distance(accesses []*expr, loop int) int {
+	for _, a := range accesses {
+		if a.uses.Has(loop) {
+			s := slope(a.args[0], loop)
+			return max(s, -s, 1)
+		}
+	}
+	return scattered
+}
+
+// order returns some loops by the distances that they step, the nearest first.
+func (k *kernel) order(loops formula.Set, accesses []*expr) []int {
+	order := slices.Collect((loops &^ k.merged).All())
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(distance(accesses, a), distance(accesses, b)), cmp.Compare(b, a))
+	})
+	return order
+}
+
+// progression describes a whole number over the lanes of a vector.
+type progression struct {
+	// even says that it grows by step from lane to lane, and aligned that its first
+	// lane is a multiple of the vector's width.
+	even, aligned bool
+	step          int
+}
+
+// along follows x over width positions of a loop, from a multiple of width.
+func (k *kernel) along(x *expr, loop, width int) progression {
+	if n, ok := x.known(); ok {
+		return progression{true, n%width == 0, 0}
+	}
+	if x.kind == linear {
+		aligned := x.origin%width == 0
+		for other := range (x.uses &^ k.merged).All() {
+			aligned = aligned && (other == loop || x.steps[other]%width == 0)
+		}
+		return progression{true, aligned, x.step(loop)}
+	}
+	first, last := x.args[0], x.args[len(x.args)-1]
+	n, known := last.known()
+	switch {
+	case x.kind == quotient && known:
+		a := k.along(first, loop, width)
+		return progression{even: a.even && (a.step == 0 || a.step == 1 && a.aligned && n > 0 && n%width == 0)}
+	case x.op == ir.Mul && known:
+		a := k.along(first, loop, width)
+		return progression{a.even, a.aligned || n%width == 0, a.step * n}
+	case x.op == ir.Add || x.op == ir.Sub:
+		a, b := k.along(first, loop, width), k.along(last, loop, width)
+		if x.op == ir.Sub {
+			b.step = -b.step
+		}
+		return progression{a.even && b.even, a.aligned && b.aligned, a.step + b.step}
+	}
+	return progression{even: !x.uses.Has(loop)}
+}
+
+// adjacent reports whether a load can move width positions of a loop at once.
+func (k *kernel) adjacent(x *expr, loop, width int) bool {
+	p := k.along(x.args[0], loop, width)
+	return k.extent[loop]%width == 0 && p.even && p.aligned && p.step == 1 && (k.aligned || x.buffer.Kind != Slot)
+}
+
+// groupSize returns the number of work-items in a group that has no reason for another.
+func (k *kernel) groupSize() int {
+	size := 256
+	if k.limits.CPU {
+		size = 64
+	}
+	for size > 1 && (size > k.limits.Group || size*maxWidth*4 > k.limits.LocalBytes) {
+		size /= 2
+	}
+	return size
+}

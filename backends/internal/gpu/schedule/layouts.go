@@ -1,0 +1,80 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/problem"
+)
+
+// ChooseLayouts replaces each layout that a problem leaves to the engine. It needs
+// no blocks, since kernels tile in local memory.
+func ChooseLayouts(p *problem.Problem) error {
+	for i := range p.Slots {
+		if s := &p.Slots[i]; s.Desc.IsAny() {
+			rank := ranking(p, s)
+			order := make([]int, s.Desc.Rank())
+			for d := range order {
+				order[d] = d
+			}
+			slices.SortStableFunc(order, func(a, b int) int { return rank(a) - rank(b) })
+			if s.Desc = layout.Blocked(s.Desc.Type(), s.Desc.Dims(), order, nil); s.Desc.Err() != nil {
+				return fault.Invalid("%s: %s: %v", p.Name, s.Name, s.Desc.Err())
+			}
+		}
+	}
+	return nil
+}
+
+// ranking returns a function that is greater for the dimensions of a slot that
+// should lie further in.
+func ranking(p *problem.Problem, s *problem.Slot) func(d int) int {
+	arg, stages := p.Spec.Args[s.Arg], p.Program.Stages()
+	for _, stage := range stages {
+		if stage.Class == lower.Contraction && stage.Inputs[1].Arg == arg && arg != p.Spec.List {
+			return factorRanking(p, stage)
+		}
+	}
+	if model := &p.Slots[0].Desc; s.Output && !model.IsAny() && model.Rank() == s.Desc.Rank() &&
+		(p.Program.Class != lower.Contraction || slices.ContainsFunc(stages, guards)) {
+		order := model.Order()
+		return func(d int) int { return slices.Index(order[:], d) }
+	}
+	// Channels, which come before a window's dimensions, are the ones without guards.
+	channels := -1
+	if n := len(arg.Entries); n >= 2 && arg.Entries[n-1].Size.Pack != nil && slices.ContainsFunc(stages, guards) {
+		channels = s.Desc.Rank() - p.Values.Len(arg.Entries[n-1].Size) - 1
+	}
+	return func(d int) int { return int(truth(d == channels).bits) }
+}
+
+func guards(s *lower.Stage) bool { return len(s.Guards) > 0 }
+
+// factorRanking lays out the second factor of a contraction with its own loops
+// innermost, then the terms with a window's outermost, and then the batch. If it
+// has no loop of its own, as in a depthwise convolution, the batch goes innermost.
+func factorRanking(p *problem.Problem, s *lower.Stage) func(d int) int {
+	const batch, window, terms, own = 0, 1, 2, 3
+	dims := p.Dims(nil, &formula.Cursor{Values: &p.Values}, s.Inputs[1])
+	ranks := make([]int, len(dims))
+	for d, dim := range dims {
+		switch {
+		case dim.Index == nil:
+		case dim.Index.Free&s.Reduced != 0 && dim.Index.Pack != nil && guards(s):
+			ranks[d] = window
+		case dim.Index.Free&s.Reduced != 0:
+			ranks[d] = terms
+		case dim.Index.Free&^s.Inputs[0].Free != 0 && dim.Size != 1:
+			ranks[d] = own
+		}
+	}
+	return func(d int) int {
+		if ranks[d] == batch && guards(s) && !slices.Contains(ranks, own) {
+			return own
+		}
+		return ranks[d]
+	}
+}
