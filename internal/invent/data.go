@@ -130,6 +130,9 @@ func (g *Generator) newRun(r dice, p *problem.Problem, inPlace *formula.Arg, f f
 
 func (run *Run) evaluate(budget int) (err error) {
 	run.Want = make([][]interp.Element, len(run.Memory))
+	if budget == 0 {
+		return nil
+	}
 	in := interp.New(run.Problem, run.Memory)
 	for i := range run.Problem.Slots {
 		if run.Problem.Slots[i].Output && err == nil {

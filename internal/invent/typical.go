@@ -17,25 +17,47 @@ var cacheSized = Limits{Elements: 1 << 16, Terms: 1 << 24}
 
 // Typical returns the problem that the hints describe, with the usual types, the
 // engine's layouts and no optional argument. Where they leave sizes open, it is
-// cache-sized. The interpreter gets no budget, so it has no Want to rely on.
-func (g *Generator) Typical() (c *Case, err error) {
+// cache-sized. It is for timing, and its Want may be empty.
+func (g *Generator) Typical() (*Case, error) {
+	budget := 0
+	if g.survey.keys != 0 {
+		budget = interp.Unlimited
+	}
+	return tryTypical(g, func(r dice, cfg problem.Config, p *problem.Problem) (*Case, error) {
+		run, err := g.newRun(r, p, nil, signed, budget)
+		return &Case{cfg, []*Run{run}}, err
+	})
+}
+
+// TypicalProblem is Typical without the data.
+func (g *Generator) TypicalProblem() (*problem.Problem, error) {
+	return tryTypical(g, func(_ dice, _ problem.Config, p *problem.Problem) (*problem.Problem, error) { return p, nil })
+}
+
+// tryTypical returns what finish makes of the first problem that suits it.
+func tryTypical[T any](g *Generator, finish func(dice, problem.Config, *problem.Problem) (T, error)) (result T, err error) {
 	const tries = 12
 	for try := range tries {
 		r := dice{rand.New(rand.NewPCG(g.options.Seed, uint64(try)))}
-		if c, err = g.typical(r, try); err == nil {
+		var cfg problem.Config
+		var p *problem.Problem
+		if cfg, p, err = g.typical(r, try); err == nil {
+			result, err = finish(r, cfg, p)
+		}
+		if err == nil {
 			break
 		}
 	}
-	return c, err
+	return result, err
 }
 
-func (g *Generator) typical(r dice, try int) (*Case, error) {
+func (g *Generator) typical(r dice, try int) (cfg problem.Config, p *problem.Problem, err error) {
 	d := g.hintedDraft(try)
 	// Hinted sizes stand whatever the limits, and the open ones still get some room.
 	limits := cacheSized
 	for !g.settle(r, d, limits, largest) {
 		if _, valid := d.solve(); !valid || limits.Terms > math.MaxInt32*math.MaxUint16 {
-			return nil, d.explain()
+			return cfg, nil, d.explain()
 		}
 		d, limits = g.hintedDraft(try), Limits{4 * limits.Elements, 4 * limits.Terms}
 	}
@@ -46,26 +68,20 @@ func (g *Generator) typical(r dice, try int) (*Case, error) {
 			o.args[a.Index] = append(o.args[a.Index], member{form: r.form(t, len(d.dims(a, i)), open)})
 		}
 	}
-	cfg := o.config(d, d.dims)
+	cfg = o.config(d, d.dims)
 	for a, v := range g.hints.attrs {
 		cfg.Attrs[a.Index] = v
 	}
-	p, err := problem.New(g.def, cfg)
-	if err != nil {
-		return nil, err
+	if p, err = problem.New(g.def, cfg); err != nil {
+		return cfg, nil, err
 	}
 	for _, size := range g.spec.Sizes {
 		got := &p.Values.Sizes[size.Index]
 		if want, ok := g.hints.sizes[size]; ok && !slices.Equal(want, got.At[:got.Len]) {
-			return nil, fmt.Errorf("the hint for %s is %v, but the other sizes and the attributes make it %s", size.Name, want, layout.List(got.At[:got.Len]))
+			return cfg, nil, fmt.Errorf("the hint for %s is %v, but the other sizes and the attributes make it %s", size.Name, want, layout.List(got.At[:got.Len]))
 		}
 	}
-	budget := 0
-	if g.survey.keys != 0 {
-		budget = interp.Unlimited
-	}
-	run, err := g.newRun(r, p, nil, signed, budget)
-	return &Case{cfg, []*Run{run}}, err
+	return cfg, p, nil
 }
 
 // hintedDraft returns a draft that is pinned to the hints, and is otherwise too

@@ -31,6 +31,9 @@ func Verify(def *kernel.Definition, o invent.Options, cases int, engines ...*dnn
 		return 0, err
 	}
 	name := inner.Spec.Decl.Name
+	if len(inner.Spec.Tensors) == 0 {
+		return 0, fmt.Errorf("%s: %w: the spec has no formula", name, ErrInconclusive)
+	}
 	g, err := invent.New(inner, o)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", name, err)
