@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/dnngen/dnngen/backends/cpu"
+	"github.com/dnngen/dnngen/backends/levelzero"
 	"github.com/dnngen/dnngen/backends/opencl"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
@@ -67,8 +68,10 @@ func openEngine(o options) (*dnn.Engine, error) {
 		return cpu.New(cpu.Options{Threads: o.threads})
 	case "opencl":
 		return opencl.New(opencl.Options{})
+	case "levelzero":
+		return levelzero.New(levelzero.Options{})
 	}
-	return nil, fmt.Errorf("there is no engine %q: choose cpu or opencl", o.engine)
+	return nil, fmt.Errorf("there is no engine %q: choose cpu, opencl or levelzero", o.engine)
 }
 
 // tell loads the files and prints the text.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/dnngen/dnngen/backends/cpu"
+	"github.com/dnngen/dnngen/backends/levelzero"
 	"github.com/dnngen/dnngen/backends/opencl"
 	"github.com/dnngen/dnngen/generated/batchnorm"
 	"github.com/dnngen/dnngen/generated/binary"
@@ -79,7 +80,7 @@ var (
 )
 
 // Engines lists the names that Engine knows.
-var Engines = []string{"cpu"}
+var Engines = []string{"cpu", "opencl", "levelzero"}
 
 // Engine opens the engine of that name with its default options. The empty
 // name means the CPU.
@@ -89,6 +90,8 @@ func Engine(name string) (*dnn.Engine, error) {
 		return cpu.New(cpu.Options{})
 	case "opencl":
 		return opencl.New(opencl.Options{})
+	case "levelzero":
+		return levelzero.New(levelzero.Options{})
 	}
 	return nil, fmt.Errorf("there is no engine %q: %w", name, dnn.ErrUnavailable)
 }

@@ -1,0 +1,65 @@
+package levelzero
+
+import (
+	"errors"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu"
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/backends/levelzero/internal/spirv"
+	"github.com/dnngen/dnngen/backends/levelzero/internal/ze"
+)
+
+// kernel is the gpu.Kernel.
+type kernel struct {
+	module    ze.Module
+	handle    ze.Kernel
+	groupSize int // as last set
+}
+
+func (d *device) Print(k *ir.Kernel) ([]byte, error) { return spirv.Print(k) }
+
+func (d *device) Build(source []byte, name string) (gpu.Kernel, error) {
+	return d.newKernel(ze.ModuleFormatSPIRV, source, name)
+}
+
+func (d *device) Load(binary []byte, name string) (gpu.Kernel, error) {
+	return d.newKernel(ze.ModuleFormatNative, binary, name)
+}
+
+func (d *device) newKernel(format uint32, input []byte, name string) (gpu.Kernel, error) {
+	module, err := d.context.NewModule(d.id, format, input, d.buildFlags)
+	if err != nil {
+		return nil, err
+	}
+	handle, err := module.NewKernel(name)
+	if err != nil {
+		return nil, errors.Join(err, module.Destroy())
+	}
+	return &kernel{module: module, handle: handle}, nil
+}
+
+func (k *kernel) Binary() ([]byte, error) { return k.module.Binary() }
+
+func (k *kernel) Release() error { return errors.Join(k.handle.Destroy(), k.module.Destroy()) }
+
+// prepare sets what the next launch takes.
+func (k *kernel) prepare(args []gpu.Arg, groupSize int) error {
+	if k.groupSize != groupSize {
+		if err := k.handle.SetGroupSize([3]int{groupSize, 1, 1}); err != nil {
+			return err
+		}
+		k.groupSize = groupSize
+	}
+	for i, arg := range args {
+		var err error
+		if arg.Size == 0 {
+			err = k.handle.SetPointer(i, addressOf(arg.Memory, 0))
+		} else {
+			err = k.handle.SetScalar(i, arg.Size, arg.Bits)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
