@@ -88,43 +88,6 @@ func (l *lowering) access(n *node) *Access {
 	return a
 }
 
-func classify(s *Stage) Class {
-	var irregular formula.Set
-	windowed := len(s.Guards) > 0
-	for _, a := range s.Inputs {
-		for _, index := range a.Index {
-			switch {
-			case index.Affine():
-			case a.Maybe && index.Op == formula.OpQuo && index.Args[0].Affine() && index.Args[1].Free == 0:
-			default:
-				irregular |= index.Free
-				windowed = windowed || index.Free&s.Reduced != 0
-			}
-		}
-	}
-	switch {
-	case irregular != 0 && irregular == s.Loops|s.Reduced:
-		return General
-	case s.Reduced == 0:
-		return Map
-	case contracts(s):
-		return Contraction
-	case windowed:
-		return Window
-	}
-	return Row
-}
-
-func contracts(s *Stage) bool {
-	r := s.Along
-	if r.Reduce != vector.Add || r.Keep || len(s.Inputs) != 2 || len(r.Nodes) != 3 || r.Nodes[2].Op != vector.Mul {
-		return false
-	}
-	a, b := s.Inputs[0].Free, s.Inputs[1].Free
-	guarded := slices.DeleteFunc(slices.Clone(s.Inputs), func(a *Access) bool { return !a.Maybe })
-	return a&b&s.Reduced != 0 && a&^b&s.Loops != 0 && b&^a&s.Loops != 0 && len(guarded) == len(s.Guards)
-}
-
 // fuseStore sets Into and Addend on a contraction, where they apply.
 func (l *lowering) fuseStore(n *Nest, s *Stage) {
 	if s.Class != Contraction && !s.ReducesReads() {

@@ -65,14 +65,45 @@ func Routines(spec *formula.Spec) ([]*vector.Routine, []decl.Mistake) {
 	return set.list, nil
 }
 
+// Variant is a program, and the choices that lead to it.
+type Variant struct {
+	*Program
+	// Facts holds a phrase for each choice of an enum, a bool or an optional argument.
+	Facts []string
+	// Conditions holds the other conditions on attributes that were decided.
+	Conditions []Condition
+}
+
+// Condition is an expression of attributes, and whether it holds.
+type Condition struct {
+	*formula.Expr
+	Holds bool
+}
+
+// Variants returns the programs of a formula for which Routines found no mistake.
+func Variants(spec *formula.Spec) (variants []Variant) {
+	explore(spec, func(v *variant) {
+		program := lower(v)
+		if program == nil {
+			return
+		}
+		found := Variant{Program: program, Facts: v.facts(true)}
+		for _, c := range v.choices {
+			if c.expr != nil && c.expr.Op != formula.OpAttr {
+				found.Conditions = append(found.Conditions, Condition{c.expr, c.given == 1})
+			}
+		}
+		variants = append(variants, found)
+	})
+	return variants
+}
+
 // Classes returns the names of the classes that a formula's variants have.
 func Classes(spec *formula.Spec) []string {
 	var classes formula.Set
-	explore(spec, func(v *variant) {
-		if program := lower(v); program != nil {
-			classes |= formula.Only(int(program.Class))
-		}
-	})
+	for _, v := range Variants(spec) {
+		classes |= formula.Only(int(v.Class))
+	}
 	var names []string
 	for c := range classes.All() {
 		names = append(names, Class(c).String())

@@ -105,21 +105,28 @@ func (v *variant) fail(pos int, message string) {
 	if v.mistake != nil {
 		return
 	}
-	var facts []string
-	for _, c := range v.choices {
-		if c.expr == nil || c.expr.Op != formula.OpAttr || v.spec == nil {
-			continue
-		}
-		if a := v.spec.Attrs[c.expr.Ref]; a.Kind == formula.Enum {
-			facts = append(facts, a.Name+" is "+a.Values[c.given])
-		} else {
-			facts = append(facts, fmt.Sprintf("%s is %t", a.Name, c.given == 1))
-		}
-	}
-	if len(facts) > 0 {
+	if facts := v.facts(false); len(facts) > 0 {
 		message += " (when " + strings.Join(facts, " and ") + ")"
 	}
 	v.mistake = &decl.Mistake{Path: []string{"compute"}, Offset: pos, Message: message}
+}
+
+// facts words the choices of enums and bools so far and, if args is set, those of
+// optional arguments.
+func (v *variant) facts(args bool) (facts []string) {
+	for _, c := range v.choices {
+		switch {
+		case c.arg != nil && args:
+			facts = append(facts, c.arg.Name+" is "+[]string{"absent", "present"}[c.given])
+		case c.expr == nil || c.expr.Op != formula.OpAttr || v.spec == nil:
+		case v.spec.Attrs[c.expr.Ref].Kind == formula.Enum:
+			a := v.spec.Attrs[c.expr.Ref]
+			facts = append(facts, a.Name+" is "+a.Values[c.given])
+		default:
+			facts = append(facts, fmt.Sprintf("%s is %t", v.spec.Attrs[c.expr.Ref].Name, c.given == 1))
+		}
+	}
+	return facts
 }
 
 // explore calls lower for every variant, and reports whether they were within
