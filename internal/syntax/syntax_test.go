@@ -161,7 +161,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestNearest(t *testing.T) {
-	for name, want := range map[string]string{"scr": "src", "SRC": "src", "wieghts": "weights", "weigh": "", "x": "", "bias": ""} {
+	for name, want := range map[string]string{"scr": "src", "SRC": "src", "weihgts": "weights", "weigh": "", "x": "", "bias": ""} {
 		if got := Nearest(name, []string{"src", "weights", "y"}); got != want {
 			t.Errorf("Nearest(%q) = %q, want %q", name, got, want)
 		}
