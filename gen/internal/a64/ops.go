@@ -26,6 +26,8 @@ var (
 	rn         = field{0, 31, func(v int) int { return v << 5 }}
 	rm         = field{0, 31, func(v int) int { return v << 16 }}
 	lane32     = field{0, 3, func(i int) int { return i&1<<21 | i>>1<<11 }}
+	rmLow      = field{0, 15, rm.place}
+	lane16     = field{0, 7, func(i int) int { return i&3<<20 | i>>2<<11 }}
 	rightShift = field{1, 32, func(n int) int { return (32 - n) << 16 }}
 )
 
@@ -91,7 +93,46 @@ var (
 	ShiftLeft       = &Op{syntax: "VSHL $$2, V$1.S4, V$0.S4"}
 	ShiftRight      = &Op{syntax: "VUSHR $$2, V$1.S4, V$0.S4"}
 	ShiftRightSigns = encode("sshr v$0.4s, v$1.4s, #$2", 0x4f200400, rd, rn, rightShift)
+	MinUnsigned     = known("VUMIN", "S4")
 	ToFloat         = unary("scvtf", "4s", "4s", 0x4e21d800)
+	ToInt           = unary("fcvtns", "4s", "4s", 0x4e21a800) // to nearest even; it saturates, and NaN gives 0
+)
+
+// Operations that add products of narrow integers, by one lane, to sums in s32.
+var (
+	MulAddS16Lane = encode("smlal v$0.4s, v$1.4h, v$2.h[$3]", 0x0f402000, rd, rn, rmLow, lane16)
+	// DotLane adds four products of s8 to each sum. Not every CPU has it.
+	DotLane = encode("sdot v$0.4s, v$1.16b, v$2.4b[$3]", 0x4f80e000, rd, rn, rm, lane32)
+)
+
+// Operations that widen the low half of a vector.
+var (
+	WidenF16 = unary("fcvtl", "4s", "4h", 0x0e217800)
+	WidenS8  = unary("sxtl", "8h", "8b", 0x0f08a400)
+	WidenS16 = unary("sxtl", "4s", "4h", 0x0f10a400)
+	WidenU8  = &Op{syntax: "VUXTL V$1.B8, V$0.H8"}
+	WidenU16 = &Op{syntax: "VUXTL V$1.H4, V$0.S4"}
+	// Raise8 and Raise16 make each element the top half of a wider one.
+	Raise8  = encode("shll v$0.8h, v$1.8b, #8", 0x2e213800, rd, rn)
+	Raise16 = encode("shll v$0.4s, v$1.4h, #16", 0x2e613800, rd, rn)
+)
+
+// Operations that narrow a vector into the low half of another.
+var (
+	NarrowF16   = unary("fcvtn", "4h", "4s", 0x0e216800)
+	SaturateS16 = unary("sqxtn", "4h", "4s", 0x0e614800)
+	SaturateS8  = unary("sqxtn", "8b", "8h", 0x0e214800)
+	SaturateU8  = unary("sqxtun", "8b", "8h", 0x2e212800) // from s16
+	LowHalves   = unary("xtn", "4h", "4s", 0x0e612800)
+	HighHalves  = encode("shrn v$0.4h, v$1.4s, #16", 0x0f108400, rd, rn)
+)
+
+// Operations on other lanes, and shuffles.
+var (
+	Equal16         = known("VCMEQ", "H8")
+	ZipLow8         = known("VZIP1", "B16")
+	ZipLow16        = known("VZIP1", "H8")
+	ZipLow, ZipHigh = known("VZIP1", "S4"), known("VZIP2", "S4")
 )
 
 // with returns the operation's text and encoding for some operands.

@@ -57,7 +57,7 @@ func files() (map[string][]byte, error) {
 			generated[name+".go"], generated[name+".s"] = source, a.source()
 		}
 	}
-	return generated, nil
+	return generated, neonFiles(generated)
 }
 
 // writeMicrokernels writes every product, and returns Go that gives the tile's size.

@@ -2,7 +2,12 @@
 
 package simd
 
-import "github.com/dnngen/dnngen/internal/vector"
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/vector"
+)
 
 // detect has nothing to ask, as Go itself needs NEON.
 func detect() vector.ISA { return vector.NEON }
@@ -10,8 +15,19 @@ func detect() vector.ISA { return vector.NEON }
 // cacheSizes cannot read the sizes, which arm64 shows only to the kernel.
 func cacheSizes() (l1, l2, l3 int) { return typicalL1, typicalL2, typicalL3 }
 
-// useAssembly leaves the portable kernels in place.
-func (k *Kernels) useAssembly() {}
+// useAssembly replaces the portable kernels with those for k.ISA.
+func (k *Kernels) useAssembly() {
+	if k.ISA != vector.NEON {
+		return
+	}
+	k.MR, k.NR, k.movers = mrNEON, nrNEON, moversNEON()
+	k.GemmF32, k.GemmS16 = gemmF32NEON, gemmS16NEON
+	k.WindowDot, k.WindowSum, k.WindowMax = windowDotNEON, windowSumNEON, windowMaxNEON
+	k.Bytes, k.Nibbles = WordKernels{unpack8NEON, dot8NEON}, WordKernels{unpack4NEON, dot4NEON}
+	if cpu.ARM64.HasASIMDDP {
+		k.GemmBytes, k.BytesOfA = gemmBytesNEON, dtype.S8
+	}
+}
 
 // fence has nothing to wait for, as no store is non-temporal.
 func fence() {}

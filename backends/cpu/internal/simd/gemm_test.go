@@ -255,7 +255,8 @@ func aligned(n int, v float32) *float32 {
 // BenchmarkGemm gives each microkernel's rate on operands in cache: the machine's ceiling.
 func BenchmarkGemm(b *testing.B) {
 	const m, depth = 48, 256
-	for _, k := range []*Kernels{For(Best()), For(Best() - 1)} {
+	for isa := range Best().Descending() {
+		k := For(isa)
 		for _, kind := range []struct {
 			name       string
 			gemm       func(*Tile)
