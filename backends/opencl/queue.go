@@ -62,15 +62,15 @@ func (q *queue) Fill(dst gpu.Memory, offset, size int, value byte, o gpu.Order) 
 	return q.enqueue(o, func(o cl.Order) error { return q.handle.Fill(bufferOf(dst), offset, size, pattern, o) })
 }
 
-// Barrier takes two commands if there are events, since a barrier with events does
-// not follow the earlier commands.
+// Barrier leaves its events to a marker, since only a barrier with none follows all
+// earlier commands.
 func (q *queue) Barrier(o gpu.Order) (gpu.Event, error) {
 	if len(o.After) > 0 {
-		if _, err := q.enqueue(gpu.Order{}, q.handle.Barrier); err != nil {
+		if _, err := q.Marker(gpu.Order{After: o.After}); err != nil {
 			return nil, err
 		}
 	}
-	return q.enqueue(o, q.handle.Barrier)
+	return q.enqueue(gpu.Order{Signal: o.Signal}, q.handle.Barrier)
 }
 
 func (q *queue) Marker(o gpu.Order) (gpu.Event, error) { return q.enqueue(o, q.handle.Marker) }

@@ -49,14 +49,15 @@ func enumerate[T any](none int32, get func([]T, *uint32) error) ([]T, error) {
 func (d Device) Retain() error  { return retainDevice.do(uintptr(d)) }
 func (d Device) Release() error { return releaseDevice.do(uintptr(d)) }
 
-// NewContext returns a context with d alone.
-func (d Device) NewContext() (Context, error) {
+// NewContext returns a context with d, and any others of its platform.
+func (d Device) NewContext(others ...Device) (Context, error) {
+	devices := append([]Device{d}, others...)
 	q := &Query{Subject: d}
 	properties := [...]uintptr{ContextPlatform, Get[uintptr](q, DevicePlatform), 0}
 	if q.Err != nil {
 		return 0, q.Err
 	}
-	c, err := createContext.create(uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&d)), 0, 0)
+	c, err := createContext.create(uintptr(unsafe.Pointer(&properties)), uintptr(len(devices)), uintptr(unsafe.Pointer(&devices[0])), 0, 0)
 	return Context(c), err
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/dnngen/dnngen/backends/internal/dynlib"
 	"github.com/dnngen/dnngen/internal/fault"
 )
 
@@ -41,19 +42,21 @@ func declare(name string) *function {
 	return f
 }
 
+var loaderNames = map[string]string{
+	"darwin":  "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+	"windows": "OpenCL.dll",
+}
+
 // Load opens the ICD loader, or $DNNGEN_OPENCL_LIBRARY, once. Nothing else may be
 // called until it has succeeded.
 var Load = sync.OnceValue(func() error {
-	name := cmp.Or(os.Getenv("DNNGEN_OPENCL_LIBRARY"), loaderName)
-	if name == "" {
-		return fault.New(fault.ErrUnavailable, "drivers cannot be loaded on %s/%s", runtime.GOOS, runtime.GOARCH)
-	}
-	library, err := open(name)
+	name := cmp.Or(os.Getenv("DNNGEN_OPENCL_LIBRARY"), loaderNames[runtime.GOOS], "libOpenCL.so.1")
+	library, err := dynlib.Open(name)
 	if err != nil {
 		return fault.New(fault.ErrUnavailable, "cannot load %s (%v); %s", name, err, Advice)
 	}
 	for _, f := range functions {
-		if f.address, err = lookup(library, f.name); err != nil {
+		if f.address = library.Lookup(f.name); f.address == 0 {
 			return fault.New(fault.ErrUnavailable, "%s lacks %s, which OpenCL 1.2 has; %s", name, f.name, Advice)
 		}
 	}
@@ -63,7 +66,7 @@ var Load = sync.OnceValue(func() error {
 // do calls a function that returns a status.
 //
 //go:uintptrescapes
-func (f *function) do(args ...uintptr) error { return f.check(int32(call(f.address, args))) }
+func (f *function) do(args ...uintptr) error { return f.check(int32(dynlib.Call(f.address, args...))) }
 
 // create calls a function that returns a handle, and adds its last argument, which
 // receives the status.
@@ -74,7 +77,7 @@ func (f *function) create(args ...uintptr) (uintptr, error) {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	pinner.Pin(status)
-	handle := call(f.address, append(args, uintptr(unsafe.Pointer(status))))
+	handle := dynlib.Call(f.address, append(args, uintptr(unsafe.Pointer(status)))...)
 	return handle, f.check(*status)
 }
 
