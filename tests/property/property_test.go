@@ -16,6 +16,7 @@ import (
 	"github.com/dnngen/dnngen/internal/trial"
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/runtime/kernel"
+	"github.com/dnngen/dnngen/tests/internal/catalog"
 )
 
 var (
@@ -40,22 +41,38 @@ func TestStandard(t *testing.T) {
 	}
 }
 
-// verify checks a primitive with 1 and with 3 threads on each instruction set.
-func verify(t *testing.T, def *kernel.Definition, large invent.Limits, seed uint64, cases int, isas []cpu.ISA) error {
-	var engines []*dnn.Engine
+// openEngines returns the engine that DNNGEN_ENGINE names, or else the CPU's, with 1
+// and with 3 threads on each instruction set.
+func openEngines(t *testing.T, isas []cpu.ISA) (engines []*dnn.Engine) {
+	add := func(eng *dnn.Engine, err error) {
+		must(t, err)
+		t.Cleanup(func() { must(t, eng.Close()) })
+		engines = append(engines, eng)
+	}
+	if name := os.Getenv("DNNGEN_ENGINE"); name != "" && name != "cpu" {
+		add(catalog.Engine(name))
+		return engines
+	}
 	for _, isa := range isas {
 		for _, threads := range []int{1, 3} {
-			eng, err := cpu.New(cpu.Options{ISA: isa, Threads: threads})
-			must(t, err)
-			t.Cleanup(func() { must(t, eng.Close()) })
-			engines = append(engines, eng)
+			add(cpu.New(cpu.Options{ISA: isa, Threads: threads}))
 		}
 	}
+	return engines
+}
+
+// verify checks a primitive on each of openEngines.
+func verify(t *testing.T, def *kernel.Definition, large invent.Limits, seed uint64, cases int, isas []cpu.ISA) error {
+	engines := openEngines(t, isas)
 	found, err := trial.Verify(def, invent.Options{
 		Seed: seed, Small: invent.Limits{Elements: 4e3, Terms: 1e5}, Large: large, LargeShare: 0.3,
 		Budget: 2e4, Functions: postOps(t),
 	}, cases, engines...)
-	t.Logf("%d problems agree with the interpreter on %v", found, isas)
+	var names []string
+	for _, eng := range engines {
+		names = append(names, eng.Name())
+	}
+	t.Logf("%d problems agree with the interpreter on %q", found, slices.Compact(names))
 	return err
 }
 
