@@ -62,9 +62,7 @@ func (b *box) fuse(stores []store) {
 		b.addContraction(stores[0], sum)
 		return
 	}
-	rows := all[len(all)-1].uses
-	fits := len(stores) <= storesPerKernel &&
-		!slices.ContainsFunc(stores, func(s store) bool { return rows&^s.loops != 0 || s.to.format.Bits() < 8 })
+	rows, fits := rowsFor(stores, all)
 	misfits := slices.DeleteFunc(slices.Clone(all), func(x *expr) bool { return fits && x.uses == rows && !b.tiled(x) })
 	if len(misfits) > 0 {
 		b.precompute(reductionsIn(misfits...))
@@ -81,6 +79,18 @@ func (b *box) fuse(stores []store) {
 		b.split(x, shape.parts)
 	}
 	b.fuse(stores)
+}
+
+// rowsFor returns the most loops that the result of a reduction shares with all
+// stores, and false if no sweep can hold the stores and a reduction.
+func rowsFor(stores []store, reductions []*expr) (rows formula.Set, found bool) {
+	for _, x := range reductions {
+		lacks := func(s store) bool { return x.uses&^s.loops != 0 }
+		if x.uses.Len() >= rows.Len() && !slices.ContainsFunc(stores, lacks) {
+			rows, found = x.uses, true
+		}
+	}
+	return rows, found && len(stores) <= storesPerKernel
 }
 
 // tiledStore returns the position in all of a contraction that can end in the one

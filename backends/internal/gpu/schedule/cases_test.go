@@ -1,0 +1,133 @@
+package schedule_test
+
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/internal/decl"
+	"github.com/dnngen/dnngen/internal/decl/decltest"
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/problem"
+	rt "github.com/dnngen/dnngen/internal/runtest"
+	"github.com/dnngen/dnngen/internal/trial"
+	"github.com/dnngen/dnngen/runtime/kernel"
+)
+
+// define declares a primitive whose arguments take every type, and whose first
+// output takes every post-op. Only an argument named ids is fit for an index.
+func define(text string) *kernel.Definition {
+	d := decltest.Parse(text)
+	d.PostOps = []string{"eltwise", "sum", "binary", "prelu"}
+	for i := range d.Args {
+		if a := &d.Args[i]; a.Name != "ids" {
+			a.Scales, a.ZeroPoints = &decl.Quant{Any: true}, &decl.Quant{Any: true}
+			for t := dtype.F32; t < dtype.Count; t++ {
+				a.Types = append(a.Types, t.String())
+			}
+		}
+	}
+	return kernel.Define(1, rt.Must(d.Encode()), nil)
+}
+
+var (
+	copying = define("in x: I...\nout y: I...\ny[i] = x[i]")
+	total   = define("in x: A, C, B\nout y: A, B\ny[a, b] = sum(c: x[a, c, b])")
+	list    = define("in x: I; count = J\nout y: I\ny[i] = sum(j: (j + 1)*x[j][i])")
+	gather  = define("in x: V, D\nin ids: I; types = s32\nout y: I, D\ny[i, d] = x[ids[i], d]")
+	modulo  = define("in x: I\nin ids: I; types = s32\nout y: I\ny[i] = x[(i - 5) / ids[i] % I]")
+	angles  = define("in x: I\nout y: I, J\ny[i, j] = x[i] * cos(1857 * 10000^(-j/J))")
+	matmul  = define("in x: M, K\nin w: K, N\nout y: M, N\ny[m, n] = sum(k: x[m, k] * w[k, n])")
+	pooling = define("in x: C, I\nout y: C, I\nsize K: 3\ny[c, i] = maxof(k: x?[c, i + k - 1])")
+	softmax = define(`in x: A, C, B
+out y: A, C, B
+top[a, b] = maxof(c: x[a, c, b])
+y[a, c, b] = exp(x[a, c, b] - top[a, b]) / sum(c: exp(x[a, c, b] - top[a, b]))`)
+	convolution = define(`in x: N, C, I...
+in w: F, C, K...
+out y: N, F, I...
+y[n, f, i] = sum(c, k: x?[n, c, i + k - 1] * w[f, c, k])`)
+	attention = define(`in q: H, L, D
+in k: H, S, D
+in v: H, S, E
+out y: H, L, E
+score[h, l, s] = if(s > l + S - L, -inf, sum(d: q[h, l, d] * k[h, s, d]) / 64)
+weight[h, l, s] = exp(score[h, l, s] - maxof(s: score[h, l, s]))
+y[h, l, e] = sum(s: weight[h, l, s] * v[h, s, e]) / sum(s: weight[h, l, s])`)
+)
+
+// example is a problem, and the kernels that it takes on a small GPU.
+type example struct {
+	name, kernels string
+	def           *kernel.Definition
+	config        problem.Config
+}
+
+func (e *example) problem() *problem.Problem {
+	return rt.Must(problem.New(rt.Must(trial.Bridge.Definition(e.def)), e.config))
+}
+
+func tensor(t dtype.Type, dims ...int) problem.Tensor {
+	return problem.Tensor{Desc: layout.Dense(t, dims)}
+}
+
+func f32(dims ...int) problem.Tensor { return tensor(dtype.F32, dims...) }
+
+func tagged(t dtype.Type, tag string, dims ...int) problem.Tensor {
+	return problem.Tensor{Desc: layout.Tagged(t, dims, tag)}
+}
+
+func quantized(t problem.Tensor, mask uint32, groups [2]int) problem.Tensor {
+	t.Scales = problem.Quant{Present: true, Mask: mask, Groups: groups}
+	t.ZeroPoints = problem.Quant{Present: true, Mask: mask, Groups: groups, Type: dtype.U4}
+	return t
+}
+
+func args(tensors ...problem.Tensor) (c problem.Config) {
+	for _, t := range tensors {
+		c.Args = append(c.Args, []problem.Tensor{t})
+	}
+	return c
+}
+
+// fused adds a sum and a prelu to a problem with a matrix for its result.
+func fused(c problem.Config) problem.Config {
+	slopes := layout.Dense(dtype.F32, []int{1, c.Args[len(c.Args)-1][0].Desc.Dim(1)})
+	c.PostOps = []problem.PostOp{{Kind: problem.Sum, Scale: 0.5, ZeroPoint: 1}, {Kind: problem.Prelu, Operand: slopes}}
+	return c
+}
+
+func attend(heads, queries, keys, size int) problem.Config {
+	return args(f32(heads, queries, size), f32(heads, keys, size), f32(heads, keys, size), f32(heads, queries, size))
+}
+
+// examples reach each schedule, with ragged sizes, and are small enough to simulate.
+var examples = []example{
+	{"scalars", "map", copying, args(f32(3, 5), tensor(dtype.F16, 3, 5))},
+	{"vectors", "map", copying, fused(args(f32(41, 204), quantized(tensor(dtype.S8, 41, 204), 2, [2]int{})))},
+	{"narrow vectors", "map", copying, args(tensor(dtype.BF16, 8200), tensor(dtype.F8E4M3, 8200))},
+	{"padding", "map map", copying, args(f32(2, 19, 3), tagged(dtype.F32, "aBc16b", 2, 19, 3))},
+	{"whole bytes", "map", copying, args(f32(6, 12), tensor(dtype.S4, 6, 12))},
+	{"shared bytes", "map map", copying, args(f32(5, 7), problem.Tensor{Desc: layout.Strided(dtype.U4, []int{5, 7}, []int{1, 7})})},
+	{"transpose", "transpose", copying, fused(args(tagged(dtype.F32, "ba", 100, 132), f32(100, 132)))},
+	{"ragged transpose", "transpose", copying, args(tagged(dtype.U8, "acb", 5, 67, 29), tensor(dtype.F16, 5, 67, 29))},
+	{"gather", "map", gather, args(quantized(tensor(dtype.U4, 9, 64), 3, [2]int{1, 16}), tensor(dtype.S32, 130), f32(130, 64))},
+	{"table", "map", angles, args(f32(3), f32(3, 16))},
+	{"long list", "map map map", list, problem.Config{Args: [][]problem.Tensor{slices.Repeat([]problem.Tensor{f32(33)}, 19), {f32(33)}}}},
+	{"few rows", "row", softmax, args(f32(3, 77, 1), f32(3, 77, 1))},
+	{"rows in registers", "row", softmax, args(f32(37, 300, 1), f32(37, 300, 1))},
+	{"long rows", "row", softmax, args(f32(5, 2051, 1), f32(5, 2051, 1))},
+	{"columns", "column", softmax, args(f32(2, 70, 68), f32(2, 70, 68))},
+	{"4-bit rows", "row map map", total, args(f32(7, 5, 1), tensor(dtype.S4, 7, 1))},
+	{"split row", "row row map", total, args(f32(1, 70001, 1), f32(1, 1))},
+	{"split columns", "column row map", total, args(f32(1, 9001, 8), f32(1, 8))},
+	{"window", "window", pooling, args(tagged(dtype.F16, "ba", 24, 131), tagged(dtype.F32, "ba", 24, 131))},
+	{"vector by matrix", "column", matmul, fused(args(f32(1, 96), quantized(tensor(dtype.S4, 96, 104), 3, [2]int{32, 1}), f32(1, 104)))},
+	{"vector by transpose", "row", matmul, args(f32(1, 100), tagged(dtype.BF16, "ba", 100, 90), f32(1, 90))},
+	{"small tiles", "contraction", matmul, fused(args(f32(33, 37), f32(37, 35), f32(33, 35)))},
+	{"medium tiles", "contraction", matmul, args(tagged(dtype.F32, "ba", 60, 20), tagged(dtype.F16, "ba", 20, 108), tagged(dtype.F32, "ba", 60, 108))},
+	{"large tiles", "contraction", matmul, fused(args(f32(121, 12), f32(12, 236), f32(121, 236)))},
+	{"integer tiles", "contraction", matmul, args(quantized(tensor(dtype.U8, 20, 90), 0, [2]int{}), tensor(dtype.S8, 90, 21), tensor(dtype.S32, 20, 21))},
+	{"convolution", "contraction", convolution, args(f32(2, 5, 7, 6), f32(17, 5, 3, 3), f32(2, 17, 7, 6))},
+	{"attention", "contraction row contraction", attention, attend(2, 33, 36, 20)},
+	{"decoding", "row row column", attention, attend(3, 1, 70, 16)},
+}

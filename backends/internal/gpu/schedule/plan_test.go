@@ -1,0 +1,142 @@
+package schedule_test
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/backends/internal/gpu/schedule"
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/invent"
+	"github.com/dnngen/dnngen/internal/layout"
+	"github.com/dnngen/dnngen/internal/problem"
+	rt "github.com/dnngen/dnngen/internal/runtest"
+	"github.com/dnngen/dnngen/internal/trial"
+	"github.com/dnngen/dnngen/runtime/kernel"
+)
+
+var (
+	smallGPU = schedule.Limits{Group: 1024, LocalBytes: 32 << 10, Units: 1}
+	largeGPU = schedule.Limits{Group: 1024, LocalBytes: 48 << 10, Units: 132}
+	devices  = []schedule.Limits{smallGPU, largeGPU, {Group: 8192, LocalBytes: 32 << 10, Units: 2, CPU: true}, {Group: 1, LocalBytes: 1 << 10, Units: 1}}
+)
+
+func plan(def *kernel.Definition, config problem.Config, limits schedule.Limits) *schedule.Plan {
+	return rt.Must(schedule.New((&example{def: def, config: config}).problem(), limits, true))
+}
+
+func TestSchedules(t *testing.T) {
+	for _, e := range examples {
+		var names []string
+		for _, l := range plan(e.def, e.config, smallGPU).Launches {
+			names = append(names, l.Name)
+		}
+		if got := strings.Join(names, " "); got != e.kernels {
+			t.Errorf("%s takes the kernels %q, want %q", e.name, got, e.kernels)
+		}
+	}
+}
+
+// TestKernels checks that kernels are well formed, keep to the device's limits, and
+// are equal where their keys are.
+func TestKernels(t *testing.T) {
+	var problems []*problem.Problem
+	for _, e := range examples {
+		problems = append(problems, e.problem())
+	}
+	for _, def := range []*kernel.Definition{copying, total, list, matmul, pooling, softmax, convolution, attention} {
+		limits := invent.Limits{Elements: 2e4, Terms: 2e5}
+		g := rt.Must(invent.New(rt.Must(trial.Bridge.Definition(def)), invent.Options{Seed: 1, Small: limits, Large: limits, Budget: 1}))
+		for n := range 25 {
+			if c, err := g.Case(n); err == nil {
+				problems = append(problems, c.Runs[0].Problem)
+			}
+		}
+	}
+	kernels, shared := map[string]*ir.Kernel{}, 0
+	for i, p := range problems {
+		if err := schedule.ChooseLayouts(p); err != nil {
+			t.Fatal(err)
+		}
+		for d, limits := range devices {
+			for _, l := range rt.Must(schedule.New(p, limits, (i+d)%3 != 0)).Launches {
+				k := l.Kernel()
+				if err := checkLaunch(&l, k, limits); err != nil {
+					t.Fatalf("problem %d, %s on %+v: %v", i, l.Name, limits, err)
+				}
+				if before := kernels[l.Key]; before != nil {
+					if shared++; !reflect.DeepEqual(before, k) {
+						t.Fatalf("problem %d: two %s kernels differ, but have one key", i, l.Name)
+					}
+				}
+				kernels[l.Key] = k
+			}
+		}
+	}
+	if shared < 100 {
+		t.Errorf("only %d launches share a kernel", shared)
+	}
+}
+
+func checkLaunch(l *schedule.Launch, k *ir.Kernel, limits schedule.Limits) error {
+	local := 0
+	for _, v := range k.Shared {
+		local += int(v.Bits)
+	}
+	if l.Group != k.Group || l.Group > limits.Group || local > limits.LocalBytes || len(l.Args) != len(k.Params) || slices.Min(l.Grid[:]) < 1 {
+		return fmt.Errorf("%v groups of %d, with %d bytes and %d arguments for %d", l.Grid, l.Group, local, len(l.Args), len(k.Params))
+	}
+	return k.Check()
+}
+
+func TestGrowingSizesShareKernels(t *testing.T) {
+	keys := map[string]bool{}
+	for cached := 1; cached <= 2048; cached++ {
+		for _, l := range plan(attention, attend(8, 1, cached, 64), largeGPU).Launches {
+			keys[l.Key] = true
+		}
+	}
+	if len(keys) > 40 {
+		t.Errorf("a growing cache needs %d kernels", len(keys))
+	}
+}
+
+func TestAttentionScratchIsBounded(t *testing.T) {
+	for _, tokens := range []int{4096, 10007} {
+		if bytes := plan(attention, attend(4, tokens, tokens, 64), largeGPU).ScratchBytes; bytes > 32<<20 {
+			t.Errorf("attention over %d tokens needs %d bytes", tokens, bytes)
+		}
+	}
+}
+
+func TestOnlyDataIsChecked(t *testing.T) {
+	for _, e := range examples {
+		if checks := plan(e.def, e.config, largeGPU).Checks; checks != (e.def == gather) {
+			t.Errorf("%s: Checks is %t", e.name, checks)
+		}
+	}
+}
+
+func TestChooseLayouts(t *testing.T) {
+	open := func(dims ...int) problem.Tensor { return problem.Tensor{Desc: layout.Any(dtype.F32, dims)} }
+	p := (&example{def: convolution, config: args(open(2, 8, 5, 5), open(16, 8, 3, 3), open(2, 16, 5, 5))}).problem()
+	if err := schedule.ChooseLayouts(p); err != nil {
+		t.Fatal(err)
+	}
+	for i, tag := range []string{"acdb", "cdba", "acdb"} {
+		got := &p.Slots[i].Desc
+		if want := layout.Tagged(dtype.F32, got.Dims(), tag); !got.Equal(&want) {
+			t.Errorf("%s is %v, want %v", p.Slots[i].Name, got, &want)
+		}
+	}
+}
+
+func BenchmarkPlanDecoding(b *testing.B) {
+	p := (&example{def: attention, config: attend(8, 1, 100, 64)}).problem()
+	for b.Loop() {
+		rt.Must(schedule.New(p, largeGPU, true))
+	}
+}
