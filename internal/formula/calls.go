@@ -163,7 +163,7 @@ func (c *checker) reducer(at scope, e *syntax.Expr) *Expr {
 	if e.Text == "count" {
 		kind = OpCount
 	}
-	return c.make(Expr{Op: kind, Math: op, Type: Real, Bound: bound, Data: true, Args: []*Expr{c.single(at, e.Args[0])}})
+	return c.make(Expr{Op: kind, Math: op, Type: Real, Bound: bound, Data: true, Pos: e.Pos, Args: []*Expr{c.single(at, e.Args[0])}})
 }
 
 // bindIndex returns the size of an index that a statement or a reducer names.

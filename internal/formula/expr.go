@@ -93,6 +93,8 @@ type Expr struct {
 	Note   string
 	Bound  Set
 	Args   []*Expr
+	// Pos is where the formula first has this read or reducer. Others have none.
+	Pos int
 
 	// Pack is nil for a scalar, and else a pack of the same length as this one.
 	Pack *Size

@@ -32,7 +32,7 @@ func (c *checker) read(at scope, e *syntax.Expr) *Expr {
 }
 
 func (c *checker) readArg(at scope, e *syntax.Expr, a *Arg) *Expr {
-	read := Expr{Op: OpArg, Type: Real, Ref: a.Index, Maybe: e.Maybe, Drops: e.Maybe, Data: true}
+	read := Expr{Op: OpArg, Type: Real, Ref: a.Index, Maybe: e.Maybe, Drops: e.Maybe, Data: true, Pos: e.Pos}
 	if a == c.spec.List {
 		if !c.isMember(e.Member) {
 			return c.report(at.key, e.Pos, "%s is a list: write %[1]s[%s][...]", a.Name, c.spec.Count.IndexName())
@@ -89,7 +89,7 @@ func (c *checker) readTensor(at scope, e *syntax.Expr, t *Tensor) *Expr {
 		}
 		shape += size.Name
 	}
-	read := Expr{Op: OpTensor, Type: Real, Ref: t.Index, Maybe: e.Maybe, Drops: e.Maybe, Data: true}
+	read := Expr{Op: OpTensor, Type: Real, Ref: t.Index, Maybe: e.Maybe, Drops: e.Maybe, Data: true, Pos: e.Pos}
 	if read.Args = c.indices(at, e, packs, shape); read.Args == nil {
 		return badExpr
 	}

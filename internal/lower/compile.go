@@ -76,7 +76,7 @@ func (l *lowering) access(n *node) *Access {
 		return n.stage.Out
 	}
 	e := n.expr
-	a := &Access{Index: e.Args, Maybe: e.Maybe, Free: e.Free}
+	a := &Access{Index: e.Args, Maybe: e.Maybe, Free: e.Free, Pos: e.Pos}
 	switch e.Op {
 	case formula.OpArg:
 		a.Arg = l.spec.Args[e.Ref]

@@ -34,6 +34,7 @@ type node struct {
 	nodeKey
 	free        formula.Set
 	data, drops bool
+	pos         int // of a reducer, in the formula
 	// stage computes the node into a temporary; if nil, its users compute it.
 	stage *Stage
 }
@@ -131,7 +132,9 @@ func (g *graph) translate(e *formula.Expr) *node {
 		if k.args[0] = k.args[1]; e.Op == formula.OpCount {
 			k.args[0] = g.number(1)
 		}
-		return g.add(k)
+		n := g.add(k)
+		n.pos = e.Pos
+		return n
 	case formula.OpMissing:
 		g.fail(e.Ref, e.Note)
 	case formula.OpMath:

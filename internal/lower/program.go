@@ -73,6 +73,8 @@ type Access struct {
 	Maybe bool
 	// Free holds the indices on which the operand depends.
 	Free formula.Set
+	// Pos is the offset of a read in the formula.
+	Pos int
 }
 
 // Name returns the name of the tensor, for messages.
@@ -111,6 +113,9 @@ type Stage struct {
 
 	value *node
 }
+
+// Pos returns the offset in the formula of the reducer of a stage that has one.
+func (s *Stage) Pos() int { return s.value.pos }
 
 // Copies reports whether the stage stores its one input as it is.
 func (s *Stage) Copies() bool {
