@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,8 +30,8 @@ type Binder func(*Frame) func() error
 type registry struct {
 	mu    sync.Mutex
 	lists map[*problem.Definition][]*Handwritten
-	// owners holds the public definition of each key of lists, oldest first.
-	owners []any
+	// owners holds the public form of the definitions, by name.
+	owners map[string]any
 }
 
 // list returns a slice that never changes. A later one is longer, or else the same.
@@ -52,28 +53,39 @@ func (e *Engine) Register(def *problem.Definition, owner any, h *Handwritten) er
 		return fault.Invalid("the engine already has an implementation named %q", h.Name)
 	}
 	if r.lists == nil {
-		r.lists = map[*problem.Definition][]*Handwritten{}
+		r.lists, r.owners = map[*problem.Definition][]*Handwritten{}, map[string]any{}
 	}
-	if r.lists[def] == nil {
-		r.owners = append(r.owners, owner)
-	}
+	r.owners[def.Spec.Decl.Name] = owner
 	r.lists[def] = append([]*Handwritten{h}, r.lists[def]...)
 	return nil
 }
 
-// Registered returns the owners that were given to Register, each once.
-func (e *Engine) Registered() []any {
+// Registered returns the owner that was given to Register with the primitive of that
+// name, or nil.
+func (e *Engine) Registered(name string) any {
 	if e == nil {
 		return nil
 	}
 	e.registry.mu.Lock()
 	defer e.registry.mu.Unlock()
-	return slices.Clone(e.registry.owners)
+	return e.registry.owners[name]
 }
 
-// Registers reports whether the implementation of that name was registered for def.
-func (e *Engine) Registers(def *problem.Definition, name string) bool {
-	return slices.ContainsFunc(e.registry.list(def), func(h *Handwritten) bool { return h.Name == name })
+// Accepts returns nil if a registered implementation takes the problem, or fails on
+// it, and else their reasons.
+func (e *Engine) Accepts(def *problem.Definition, cfg problem.Config) error {
+	var reasons error
+	for _, h := range e.registry.list(def) {
+		p, err := problem.New(def, cfg)
+		if err != nil {
+			return err
+		}
+		if _, err = (candidate{e, h}).Create(p); !errors.Is(err, fault.ErrUnimplemented) {
+			return nil
+		}
+		reasons = errors.Join(reasons, Named(h.Name, err))
+	}
+	return reasons
 }
 
 // Kind returns the name of the back end, such as "cpu" or "opencl".

@@ -31,6 +31,8 @@ type Options struct {
 	Budget int
 	// Functions holds eltwise and binary post-ops to choose from.
 	Functions []problem.PostOp
+	// Accept, unless nil, says which configurations are wanted.
+	Accept func(problem.Config) error
 }
 
 // Generator invents the problems of one primitive.
@@ -143,6 +145,11 @@ func (g *Generator) newCase(r dice, d *draft, limits Limits, budget int) (*Case,
 	if dynamic {
 		if other, cfg, ok := g.resized(r, d, o, limits); ok {
 			drafts, c.Config = append(drafts, other), cfg
+		}
+	}
+	if accept := g.options.Accept; accept != nil {
+		if err := accept(c.Config); err != nil {
+			return nil, err
 		}
 	}
 	for _, d := range drafts {

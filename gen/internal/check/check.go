@@ -3,17 +3,13 @@
 package check
 
 import (
-	"fmt"
-	"io/fs"
 	"slices"
-	"sync"
 
 	"github.com/dnngen/dnngen/gen/internal/load"
 	"github.com/dnngen/dnngen/internal/decl"
 	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/lower"
 	"github.com/dnngen/dnngen/internal/vector"
-	"github.com/dnngen/dnngen/spec"
 )
 
 // Unit is a spec with no mistakes.
@@ -47,18 +43,13 @@ type Function struct {
 
 // File checks a spec. Its mistakes are returned as load.Diagnostics.
 func File(f *load.File) (*Unit, error) {
-	standard, err := StandardFunctions()
+	callable, err := inScope(f)
 	if err != nil {
 		return nil, err
 	}
 	u := &Unit{File: f}
 	whole := *f.Spec
-	whole.Functions = slices.Clone(whole.Functions)
-	for _, fn := range standard {
-		if !u.defines(fn.Name) {
-			whole.Functions = append(whole.Functions, fn)
-		}
-	}
+	whole.Functions = callable
 	functions, mistakes := formula.CheckFunctions(&whole)
 	u.Report(mistakes...)
 	if !u.onlyFunctions() {
@@ -140,23 +131,3 @@ func (u *Unit) postOps(functions []*formula.Function) error {
 	}
 	return nil
 }
-
-// StandardFunctions returns the functions that every spec can call.
-var StandardFunctions = sync.OnceValues(func() (functions []decl.Function, err error) {
-	paths, err := fs.Glob(spec.FS, "functions/*.toml")
-	for _, path := range paths {
-		data, err := spec.FS.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		f, err := load.Parse("spec/"+path, data)
-		if err == nil && len(f.Diagnostics()) > 0 {
-			err = f.Diagnostics()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("reading the standard functions: %w", err)
-		}
-		functions = append(functions, f.Spec.Functions...)
-	}
-	return functions, err
-})

@@ -53,7 +53,7 @@ func (u *Unit) names() {
 	}
 
 	pkg, config, args, attrs := u.scope(""), u.scope("Config."), u.scope("Args."), u.scope("Attrs.")
-	pkg.reserve(!u.onlyFunctions(), "Config", "Args", "Primitive", "New", "Do", "TestMain", "TestExamples", "TestKernels", "BenchmarkRun")
+	pkg.reserve(!u.onlyFunctions(), "Config", "Args", "Primitive", "New", "Do", "Register", "Implementation", "TestMain", "TestExamples", "TestKernels", "BenchmarkRun")
 	for _, sc := range []scope{pkg, config} {
 		sc.reserve(len(s.Attrs) > 0, "Attrs")
 		sc.reserve(slices.ContainsFunc(s.Args, func(a decl.Arg) bool { return a.Scales != nil }), "Scales")

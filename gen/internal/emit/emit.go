@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/dave/jennifer/jen"
 
@@ -43,6 +44,7 @@ func Package(u *check.Unit) (map[string][]byte, error) {
 		{"config.go", primitive, e.config},
 		{"attrs.go", primitive && len(u.Spec.Attrs) > 0, e.attrs},
 		{"primitive.go", primitive, e.primitive},
+		{"register.go", primitive, e.handwritten},
 		{"functions.go", len(u.Functions) > 0, e.functions},
 		{"definition.go", true, e.definitions},
 	} {
@@ -58,7 +60,7 @@ func Package(u *check.Unit) (map[string][]byte, error) {
 		files[part.name] = source.Bytes()
 	}
 	if len(e.routines.list) > 0 {
-		kernels, err := vecgen.Files(vecgen.Options{Package: u.Package, Header: e.header(), Import: kernelPath, Stem: "kernels"}, e.routines.list)
+		kernels, err := e.kernels(e.routines.list)
 		if err != nil {
 			return nil, err
 		}
@@ -79,6 +81,19 @@ func Trial(u *check.Unit) (map[string][]byte, error) {
 		files["try_test.go"], err = render.Template("try.go", u)
 	}
 	return files, err
+}
+
+// RoutineNames returns the name that each routine has in a spec's package, by key.
+func RoutineNames(u *check.Unit) map[string]string { return nameRoutines(u).byKey }
+
+// Kernels returns the files that would hold only the routines with the given keys.
+func Kernels(u *check.Unit, keys []string) (map[string][]byte, error) {
+	unwanted := func(r vecgen.Named) bool { return !slices.Contains(keys, r.Routine.Key()) }
+	return (&emitter{Unit: u}).kernels(slices.DeleteFunc(nameRoutines(u).list, unwanted))
+}
+
+func (e *emitter) kernels(routines []vecgen.Named) (map[string][]byte, error) {
+	return vecgen.Files(vecgen.Options{Package: e.Package, Header: e.header(), Import: kernelPath, Stem: "kernels"}, routines)
 }
 
 func (e *emitter) header() string {

@@ -19,6 +19,9 @@ func (e *emitter) packageDoc(f file) {
 		doc = section(doc, "Every problem must meet", describeRules(s.Require))
 		doc = section(doc, "# Types\n\nThe element types must fit one of these lines:", describeTypes(s.Types))
 		use := "[New] checks a [Config] and makes a [Primitive], which runs as often as needed with no allocation."
+		if !e.Primitive.HasFormula() {
+			use = "[New] checks a [Config] and makes a [Primitive]. The spec has no formula, so its kernels are handwritten."
+		}
 		if e.hasDo() {
 			use += " [Do] does it all in one call, and allocates the result."
 		}

@@ -15,6 +15,7 @@ type testData struct {
 	Header, Package string
 	Examples        []exampleTest
 	Hints           []string
+	HasFormula      bool
 	UsesMath        bool
 	UsesKernel      bool
 }
@@ -38,6 +39,7 @@ func (e *emitter) tests() testData {
 		}
 		data.Hints = append(data.Hints, call("kerneltest.Attr", strconv.Quote(attr.Name), call("kernel."+attrKinds[attr.Kind].convert, value)))
 	}
+	data.HasFormula = e.Primitive.HasFormula()
 	data.UsesMath, data.UsesKernel = s.usesMath, len(e.Attrs) > 0
 	return data
 }

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -14,6 +15,11 @@ type Diagnostic struct {
 	Message      string
 	// Source is the text of the line. It is not shown if it is empty.
 	Source string
+}
+
+// Compare orders the diagnostics of one file.
+func (d Diagnostic) Compare(other Diagnostic) int {
+	return cmp.Or(d.Line-other.Line, d.Column-other.Column, strings.Compare(d.Message, other.Message))
 }
 
 // Diagnostics is an error that prints each one as "file:line:column: message", and

@@ -3,13 +3,11 @@
 package load
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/dnngen/dnngen/gen/internal/tomltree"
 	"github.com/dnngen/dnngen/internal/decl"
@@ -21,6 +19,8 @@ type File struct {
 	Path     string
 	Spec     *decl.Spec
 	Examples []Example
+	// Include holds the paths of the files whose functions the spec can call.
+	Include []string
 	// Benchmark holds sizes and attribute values.
 	Benchmark []Setting
 
@@ -85,9 +85,7 @@ func (f *File) ReportOnce(path []string, message string) {
 
 // Diagnostics returns all the mistakes so far, in the order of the file.
 func (f *File) Diagnostics() Diagnostics {
-	slices.SortStableFunc(f.diagnostics, func(a, b Diagnostic) int {
-		return cmp.Or(a.Line-b.Line, a.Column-b.Column, strings.Compare(a.Message, b.Message))
-	})
+	slices.SortStableFunc(f.diagnostics, Diagnostic.Compare)
 	f.diagnostics = slices.Compact(f.diagnostics)
 	return f.diagnostics
 }

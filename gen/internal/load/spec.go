@@ -6,7 +6,7 @@ import (
 )
 
 var topKeys = []string{
-	"version", "name", "doc", "compute", "post_ops", "types",
+	"version", "name", "doc", "include", "compute", "post_ops", "types",
 	"args", "attrs", "sizes", "require", "functions", "examples", "benchmark",
 }
 
@@ -37,6 +37,7 @@ func (f *File) spec() {
 	root, s := f.doc.Root, f.Spec
 	s.Name = f.text(root.Child("name"))
 	s.Doc = f.text(root.Child("doc"))
+	f.Include = f.texts(root.Child("include"))
 	s.Compute = f.text(root.Child("compute"))
 	s.PostOps = f.texts(root.Child("post_ops"))
 	for _, n := range f.children(root.Child("types"), tomltree.Array, `an array of tables, such as [{ src = ["f32"] }]`) {

@@ -30,6 +30,9 @@ type Change struct {
 	data  []byte
 }
 
+// Data returns what the file will hold.
+func (c Change) Data() []byte { return c.data }
+
 // Compare returns the changes that leave the wanted files on disk, and none of
 // the other old ones.
 func Compare(want map[string][]byte, old []string) ([]Change, error) {
@@ -104,4 +107,19 @@ func absent(dir string) []string {
 		return nil
 	}
 	return append(absent(filepath.Dir(dir)), dir)
+}
+
+// Create writes a file that must not exist yet.
+func Create(path string, text []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, os.ErrExist) {
+		return fmt.Errorf("%s already exists", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = f.Write(text)
+	if err = errors.Join(err, f.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }

@@ -1,0 +1,85 @@
+package check
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/dnngen/dnngen/gen/internal/load"
+	"github.com/dnngen/dnngen/internal/decl"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+// includer gathers the functions of the files that a spec includes, directly or not.
+type includer struct {
+	seen      []os.FileInfo
+	origins   map[string]string // the path of each function's file
+	functions []decl.Function
+}
+
+// inScope returns the functions that f can call: its own, those that it includes, and
+// the standard ones that neither replaces. It fails if an included file has mistakes.
+func inScope(f *load.File) ([]decl.Function, error) {
+	standard, err := StandardFunctions()
+	if err != nil {
+		return nil, err
+	}
+	in := includer{origins: map[string]string{}}
+	if info, err := os.Stat(f.Path); err == nil {
+		in.seen = append(in.seen, info)
+	}
+	if err := in.add(f, standard); err != nil {
+		return nil, err
+	}
+	return in.with(standard), nil
+}
+
+func (in *includer) with(standard []decl.Function) []decl.Function {
+	return slices.Concat(in.functions, slices.DeleteFunc(slices.Clone(standard), func(fn decl.Function) bool { return in.origins[fn.Name] != "" }))
+}
+
+// add takes the functions of the files that f includes, and then f's.
+func (in *includer) add(f *load.File, standard []decl.Function) error {
+	for _, name := range f.Include {
+		path := filepath.Join(filepath.Dir(f.Path), filepath.FromSlash(name))
+		info, err := os.Stat(path)
+		switch {
+		case filepath.IsAbs(name):
+			f.Reportf([]string{"include"}, "%q must be relative to this spec's folder", name)
+		case err != nil:
+			f.Reportf([]string{"include"}, "cannot include %q: %v", name, errors.Unwrap(err))
+		case !info.Mode().IsRegular():
+			f.Reportf([]string{"include"}, "cannot include %q: it is not a file", name)
+		case !slices.ContainsFunc(in.seen, func(seen os.FileInfo) bool { return os.SameFile(seen, info) }):
+			in.seen = append(in.seen, info)
+			if err := in.include(path, standard); err != nil {
+				return err
+			}
+		}
+	}
+	for _, fn := range f.Spec.Functions {
+		if origin := in.origins[fn.Name]; origin != "" {
+			f.Reportf([]string{"functions", fn.Name}, "%s also defines the function %s; rename one", origin, fn.Name)
+			continue
+		}
+		in.origins[fn.Name], in.functions = f.Path, append(in.functions, fn)
+	}
+	return nil
+}
+
+// include adds a file, whose mistakes are reported in that file.
+func (in *includer) include(path string, standard []decl.Function) error {
+	f, err := load.Read(path)
+	if err == nil {
+		err = in.add(f, standard)
+	}
+	if err != nil {
+		return err
+	}
+	_, mistakes := formula.CheckFunctions(&decl.Spec{Version: decl.Version, Functions: in.with(standard)})
+	if f.Report(mistakes...); len(f.Diagnostics()) > 0 {
+		return f.Diagnostics()
+	}
+	return nil
+}

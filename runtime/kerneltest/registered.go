@@ -1,0 +1,30 @@
+package kerneltest
+
+import (
+	"testing"
+
+	"github.com/dnngen/dnngen/internal/core"
+	"github.com/dnngen/dnngen/internal/problem"
+	"github.com/dnngen/dnngen/internal/trial"
+	"github.com/dnngen/dnngen/runtime/dnn"
+	"github.com/dnngen/dnngen/runtime/kernel"
+)
+
+// CheckRegistered is [Check] for the handwritten implementations that eng has for the
+// primitive of that name, such as "matmul". It takes only problems that one of them
+// accepts, and fails the test if it finds few. Hints then guide it to more.
+func CheckRegistered(t testing.TB, eng *dnn.Engine, primitive string, hints ...Hint) {
+	t.Helper()
+	engine := (*core.Engine)(eng)
+	def, ok := engine.Registered(primitive).(*kernel.Definition)
+	if !ok {
+		t.Fatalf("no implementation of %q is registered with the engine", primitive)
+	}
+	inner, err := trial.Bridge.Definition(def)
+	must(t, err)
+	o := options(hints)
+	o.Accept = func(cfg problem.Config) error { return engine.Accepts(inner, cfg) }
+	problems, err := trial.Verify(def, o, cases, eng)
+	must(t, err)
+	t.Logf("%d problems agree with the interpreter on %s", problems, eng.Name())
+}
