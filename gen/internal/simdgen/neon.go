@@ -44,7 +44,7 @@ func (a *neon) function(stem, doc, parameter, pointee string) string {
 	name := stem + "NEON"
 	signature := fmt.Sprintf("func %s(%s *%s)", name, parameter, pointee)
 	fmt.Fprintf(&a.declarations, "\n// %s %s.\n//\n//go:noescape\n%s\n", name, doc, signature)
-	fmt.Fprintf(a, "\n// %s\nTEXT ·%s(SB), NOSPLIT, $0-8\n", signature, name)
+	fmt.Fprintf(&a.Buffer, "\n// %s\nTEXT ·%s(SB), NOSPLIT, $0-8\n", signature, name)
 	a.Emit("MOVD", parameter+"+0(FP)", neonArgs)
 	return name
 }
