@@ -116,7 +116,7 @@ func (pl *planner) addProgram() {
 // addNest plans a part of a nest. If that needs too much scratch memory, it halves
 // the longest loop along which the nest can be cut.
 func (pl *planner) addNest(nest *lower.Nest, first, size extents) {
-	before := *pl.Plan
+	before, tooLarge := *pl.Plan, pl.tooLarge
 	b := pl.newBox(nest, &first, &size)
 	b.run(b.stores()...)
 	var cuts []int
@@ -141,7 +141,7 @@ func (pl *planner) addNest(nest *lower.Nest, first, size extents) {
 		pl.tooLarge = pl.tooLarge || b.bytes >= maxScratch
 		return
 	}
-	*pl.Plan, pl.tooLarge = before, false
+	*pl.Plan, pl.tooLarge = before, tooLarge
 	pl.addBoxes(nest, first, size, &box, cuts)
 }
 

@@ -35,8 +35,9 @@ var (
 	list    = define("in x: I; count = J\nout y: I\ny[i] = sum(j: (j + 1)*x[j][i])")
 	gather  = define("in x: V, D\nin ids: I; types = s32\nout y: I, D\ny[i, d] = x[ids[i], d]")
 	modulo  = define("in x: I\nin ids: I; types = s32\nout y: I\ny[i] = x[(i - 5) / ids[i] % I]")
-	angles  = define("in x: I\nout y: I, J\ny[i, j] = x[i] * cos(1857 * 10000^(-j/J))")
+	angles  = define("in x: I\nout y: I, J\ny[i, j] = cos(x[i] * 10000^(-j/J))")
 	matmul  = define("in x: M, K\nin w: K, N\nout y: M, N\ny[m, n] = sum(k: x[m, k] * w[k, n])")
+	moments = define("in x: A, C\nout y: A, C\nout z: A\ny[a, c] = x[a, c]\nz[a] = maxof(c: x[a, c])")
 	pooling = define("in x: C, I\nout y: C, I\nsize K: 3\ny[c, i] = maxof(k: x?[c, i + k - 1])")
 	softmax = define(`in x: A, C, B
 out y: A, C, B
@@ -118,6 +119,7 @@ var examples = []example{
 	{"long rows", "row", softmax, args(f32(5, 2051, 1), f32(5, 2051, 1))},
 	{"columns", "column", softmax, args(f32(2, 70, 68), f32(2, 70, 68))},
 	{"4-bit rows", "row map map", total, args(f32(7, 5, 1), tensor(dtype.S4, 7, 1))},
+	{"4-bit beside rows", "row map", moments, args(f32(5, 72), tensor(dtype.S4, 5, 72), f32(5))},
 	{"split row", "row row map", total, args(f32(1, 70001, 1), f32(1, 1))},
 	{"split columns", "column row map", total, args(f32(1, 9001, 8), f32(1, 8))},
 	{"window", "window", pooling, args(tagged(dtype.F16, "ba", 24, 131), tagged(dtype.F32, "ba", 24, 131))},

@@ -77,7 +77,7 @@ func run(eng *dnn.Engine, e *example, memory [][]byte) (result []byte, err error
 
 func resultOf(p *problem.Problem) *layout.Desc { return &p.Slots[p.Members(p.Spec.Result)[0]].Desc }
 
-// compare wants the CPU's very bytes, except of the formulas that call exp.
+// compare wants the CPU's very values, except of the formulas that call exp or cos.
 func compare(t *testing.T, host, device *dnn.Engine, e *example, memory [][]byte) {
 	t.Helper()
 	want := rt.Must(run(host, e, memory))
@@ -86,7 +86,7 @@ func compare(t *testing.T, host, device *dnn.Engine, e *example, memory [][]byte
 		t.Fatal(err)
 	}
 	desc, tolerance := resultOf(e.problem()), 0.0
-	if e.def == softmax || e.def == attention {
+	if e.def == softmax || e.def == attention || e.def == angles {
 		tolerance = 2e-5
 	}
 	wanted := invent.Decode(desc, want)
@@ -149,6 +149,18 @@ func TestConversions(t *testing.T) {
 			}
 			compare(t, host, device, e, memory)
 		})
+	}
+}
+
+// TestAngle needs the frequency of a rotary embedding to all the bits of an f32.
+func TestAngle(t *testing.T) {
+	_, device := engines(t)
+	e := &example{def: angles, config: args(tensor(dtype.S32, 1), tensor(dtype.F16, 1, 16))}
+	memory := fill(e.problem())
+	invent.Store(dtype.S32, memory[0], 0, 1857)
+	got := invent.Decode(resultOf(e.problem()), rt.Must(run(device, e, memory)))[1]
+	if want := math.Cos(1857 * math.Pow(10000, -1.0/16)); math.Abs(got-want) > 3e-4 {
+		t.Errorf("the cosine is %v, want %v", got, want)
 	}
 }
 

@@ -32,10 +32,11 @@ func values(stores []store) []*expr {
 // run adds the launches that make some stores, in order.
 func (b *box) run(stores ...store) {
 	var later []store
+	reduces := len(reductionsIn(values(stores)...)) > 0
 	for i, s := range stores {
 		// Only a map can share bytes between work-items, so 4-bit results of any other
 		// kernel wait in bytes of their own.
-		if s.to.format.Bits() < 8 && len(reductionsIn(s.bits)) > 0 {
+		if s.to.format.Bits() < 8 && reduces {
 			stores[i].to = b.reserve(dtype.U8, b.layoutOf(s.loops))
 			later = append(later, store{to: s.to, bits: stores[i].to, loops: s.loops})
 		}

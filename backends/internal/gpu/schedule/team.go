@@ -63,6 +63,10 @@ func (t *team) run() {
 	}
 	for i, s := range t.stores {
 		p := t.passes[len(t.reductions)+i]
+		if i > 0 && t.team > 1 && p != t.passes[len(t.reductions)+i-1] {
+			// The members share this store out anew, and it may overwrite what the last one read.
+			t.Barrier()
+		}
 		if len(p.spans) > 0 {
 			t.visit(p, func(at step) { t.store(s, at.point, t.live) })
 		} else if t.team > 1 {
