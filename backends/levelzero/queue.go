@@ -107,7 +107,16 @@ func (q *queue) Marker(o gpu.Order) (gpu.Event, error) {
 
 // Finish waits for an event and not for the list, since nothing promises that a list
 // can be waited for while another thread appends to it.
-func (q *queue) Finish() error { return q.await(q.list.Barrier) }
+func (q *queue) Finish() error {
+	err := q.await(q.list.Barrier)
+	if err == nil {
+		return nil
+	}
+	// The caller now frees what the commands use, so they must still end first.
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return errors.Join(err, q.list.Wait())
+}
 
 func (q *queue) Release() error {
 	if q.place == nil {

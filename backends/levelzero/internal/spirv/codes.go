@@ -52,7 +52,6 @@ const (
 	opLogicalNotEqual       opcode = 165
 	opLogicalOr             opcode = 166
 	opLogicalAnd            opcode = 167
-	opLogicalNot            opcode = 168
 	opSelect                opcode = 169
 	opIEqual                opcode = 170
 	opINotEqual             opcode = 171
@@ -141,7 +140,6 @@ var direct = map[ir.Op]struct{ integer, float, logical opcode }{
 	ir.Less:       {integer: opSLessThan, float: opFOrdLessThan},
 	ir.LessEqual:  {integer: opSLessThanEqual, float: opFOrdLessThanEqual},
 	ir.Below:      {integer: opULessThan},
-	ir.Not:        {logical: opLogicalNot},
 	ir.Select:     {logical: opSelect},
 	ir.Extend:     {integer: opUConvert},
 	ir.SignExtend: {integer: opSConvert},

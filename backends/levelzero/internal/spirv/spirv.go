@@ -172,6 +172,14 @@ func (p *printer) expression(v *ir.Value, args []uint32) uint32 {
 			vector = p.emit(opCompositeInsert, t, arg, vector, uint32(lane))
 		}
 		return vector
+	case ir.Not:
+		// Intel's compiler of 2022 exits at OpLogicalNot.
+		return p.emit(opLogicalNotEqual, t, args[0], p.constant(ir.Bool, 1))
+	case ir.Or:
+		// And it crashes at OpLogicalOr of a value with itself.
+		if args[0] == args[1] {
+			return args[0]
+		}
 	case ir.Extract:
 		return p.emit(opCompositeExtract, t, args[0], uint32(v.Bits))
 	}

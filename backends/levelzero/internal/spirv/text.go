@@ -22,7 +22,7 @@ var forms = map[opcode]string{
 	opConvertFToS: "ConvertFToS iri", opConvertSToF: "ConvertSToF iri", opUConvert: "UConvert iri", opSConvert: "SConvert iri",
 	opBitcast: "Bitcast iri", opFNegate: "FNegate iri", opIAdd: "IAdd iri", opFAdd: "FAdd iri", opISub: "ISub iri", opFSub: "FSub iri",
 	opIMul: "IMul iri", opFMul: "FMul iri", opUDiv: "UDiv iri", opFDiv: "FDiv iri",
-	opLogicalNotEqual: "LogicalNotEqual iri", opLogicalOr: "LogicalOr iri", opLogicalAnd: "LogicalAnd iri", opLogicalNot: "LogicalNot iri",
+	opLogicalNotEqual: "LogicalNotEqual iri", opLogicalOr: "LogicalOr iri", opLogicalAnd: "LogicalAnd iri",
 	opSelect: "Select iri", opIEqual: "IEqual iri", opINotEqual: "INotEqual iri",
 	opULessThan: "ULessThan iri", opSLessThan: "SLessThan iri", opSLessThanEqual: "SLessThanEqual iri",
 	opFOrdEqual: "FOrdEqual iri", opFUnordNotEqual: "FUnordNotEqual iri", opFOrdLessThan: "FOrdLessThan iri", opFOrdLessThanEqual: "FOrdLessThanEqual iri",

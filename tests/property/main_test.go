@@ -1,0 +1,9 @@
+package property
+
+import (
+	"testing"
+
+	"github.com/dnngen/dnngen/internal/zetest"
+)
+
+func TestMain(m *testing.M) { zetest.Main(m) }
