@@ -10,10 +10,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/dnngen/dnngen/examples/llama/transformer"
+	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
-func load(t *testing.T, toy *toy) *model {
-	c, err := openCheckpoint(tempFile(t, toy.file))
+func load(t *testing.T, toy *toy) *transformer.Model {
+	c, err := transformer.Open(tempFile(t, toy.file))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,7 +24,11 @@ func load(t *testing.T, toy *toy) *model {
 	if err != nil {
 		t.Fatal(err)
 	}
-	m, err := newModel(eng, c, c.context)
+	s, err := eng.NewStream(dnn.StreamOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, err := transformer.Load(s, c, c.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +47,7 @@ func TestLogits(t *testing.T) {
 			m := load(t, toy)
 			for position := range toy.context {
 				token := int32(position * 37 % toy.vocabulary)
-				got, err := m.step(token, position)
+				got, err := m.Step(token, position)
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -6,8 +6,8 @@
 // The text goes to standard output and the speed to standard error. Andrej
 // Karpathy publishes such models at huggingface.co/karpathy/tinyllamas.
 //
-// All tensor maths runs in generated packages. model.go creates the primitives
-// and packs the weights, and step.go runs them for one token.
+// The model is in package transformer, where all tensor maths runs in generated
+// packages.
 package main
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/dnngen/dnngen/backends/cpu"
 	"github.com/dnngen/dnngen/backends/levelzero"
 	"github.com/dnngen/dnngen/backends/opencl"
+	"github.com/dnngen/dnngen/examples/llama/transformer"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
@@ -77,7 +78,7 @@ func openEngine(o options) (*dnn.Engine, error) {
 // tell loads the files and prints the text.
 func tell(o options, stdout, stderr io.Writer) (err error) {
 	closing := func(c io.Closer) { err = errors.Join(err, c.Close()) }
-	weights, err := openCheckpoint(o.model)
+	weights, err := transformer.Open(o.model)
 	if err != nil {
 		return err
 	}
@@ -86,13 +87,13 @@ func tell(o options, stdout, stderr io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	if len(tok.pieces) != weights.vocabulary {
+	if len(tok.pieces) != weights.Vocabulary() {
 		return fmt.Errorf("%s has %d tokens but %s has %d: they do not belong together",
-			o.tokenizer, len(tok.pieces), o.model, weights.vocabulary)
+			o.tokenizer, len(tok.pieces), o.model, weights.Vocabulary())
 	}
 	steps, limit := o.steps, "-steps"
-	if steps >= weights.context {
-		steps, limit = weights.context, "the model's context"
+	if steps >= weights.Context() {
+		steps, limit = weights.Context(), "the model's context"
 	}
 	prompt, ok := tok.encode(o.prompt, steps)
 	if !ok {
@@ -104,7 +105,11 @@ func tell(o options, stdout, stderr io.Writer) (err error) {
 		return err
 	}
 	defer closing(eng)
-	m, err := newModel(eng, weights, steps)
+	s, err := eng.NewStream(dnn.StreamOptions{})
+	if err != nil {
+		return err
+	}
+	m, err := transformer.Load(s, weights, steps)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,8 @@ func toyTokenizer() []byte {
 
 // A toy is a small random model: its file, and a plain float64 implementation.
 type toy struct {
-	shape
+	width, heads, kvHeads, layers, vocabulary, context int
+
 	file         []byte
 	weights      map[string][][]float64 // by name and layer
 	keys, values [][][]float64          // by layer and position
@@ -43,7 +44,7 @@ func newToy(separateOutput bool) *toy {
 	const width, hidden, layers, heads, kvHeads, context, kvWidth = 24, 37, 2, 4, 2, 40, 12
 	vocabulary := firstByte + 256 + len(toyPieces)
 	m := &toy{
-		shape:   shape{width, hidden, layers, heads, kvHeads, vocabulary, context, separateOutput},
+		width: width, heads: heads, kvHeads: kvHeads, layers: layers, vocabulary: vocabulary, context: context,
 		weights: map[string][][]float64{},
 		keys:    make([][][]float64, layers),
 		values:  make([][][]float64, layers),
@@ -84,6 +85,8 @@ func newToy(separateOutput bool) *toy {
 	}
 	return m
 }
+
+func (m *toy) headSize() int { return m.width / m.heads }
 
 // step returns the logits that follow the next token.
 func (m *toy) step(token int32) []float64 {

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/dnngen/dnngen/examples/llama/transformer"
 )
 
 // A writer continues a prompt.
 type writer struct {
-	model     *model
+	model     *transformer.Model
 	tokenizer *tokenizer
 	text      io.Writer
 	logits    io.Writer // nil if they are not wanted
@@ -21,7 +23,7 @@ type writer struct {
 func (w *writer) write(prompt []int32, steps int) (int, error) {
 	token := int32(boundary)
 	for position := range steps {
-		logits, err := w.model.step(token, position)
+		logits, err := w.model.Step(token, position)
 		if err == nil && w.logits != nil {
 			err = binary.Write(w.logits, binary.LittleEndian, logits)
 		}

@@ -1,4 +1,4 @@
-package main
+package transformer
 
 import (
 	"encoding/binary"
@@ -25,12 +25,12 @@ type section struct {
 	rows, cols int
 }
 
-// A checkpoint is an open file of weights.
+// A Checkpoint is an open file of weights.
 //
 // The file is little-endian. It holds seven int32, the fields of shape, with a
 // negative vocabulary for a separate output matrix. The sections follow, in
 // float32. A linear layer's matrix is [outputs, inputs].
-type checkpoint struct {
+type Checkpoint struct {
 	shape
 	file *os.File
 
@@ -39,21 +39,29 @@ type checkpoint struct {
 
 const headerBytes = 7 * 4
 
-func openCheckpoint(path string) (*checkpoint, error) {
+// Open opens a file of weights, and checks its header and its size.
+func Open(path string) (*Checkpoint, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	c := &checkpoint{file: f}
+	c := &Checkpoint{file: f}
 	if err := c.readHeader(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), f.Close())
 	}
 	return c, nil
 }
 
-func (c *checkpoint) Close() error { return c.file.Close() }
+// Close closes the file. Models that were loaded from it stay usable.
+func (c *Checkpoint) Close() error { return c.file.Close() }
 
-func (c *checkpoint) readHeader() error {
+// Vocabulary returns the number of different tokens.
+func (c *Checkpoint) Vocabulary() int { return c.vocabulary }
+
+// Context returns the length of the longest text that the model was trained on.
+func (c *Checkpoint) Context() int { return c.context }
+
+func (c *Checkpoint) readHeader() error {
 	info, err := c.file.Stat()
 	if err != nil {
 		return err
@@ -108,7 +116,7 @@ func (s shape) check() error {
 }
 
 // placeSections finds the sections, and returns the size that the file must have.
-func (c *checkpoint) placeSections() int64 {
+func (c *Checkpoint) placeSections() int64 {
 	end := int64(headerBytes)
 	next := func(count, rows, cols int) section {
 		s := section{end, rows, cols}
@@ -137,7 +145,7 @@ func (c *checkpoint) placeSections() int64 {
 func (s section) bytes() int64 { return 4 * int64(s.rows) * int64(s.cols) }
 
 // read returns the bytes of matrix i of a section.
-func (c *checkpoint) read(s section, i int) ([]byte, error) {
+func (c *Checkpoint) read(s section, i int) ([]byte, error) {
 	data := make([]byte, s.bytes())
 	if _, err := c.file.ReadAt(data, s.offset+int64(i)*s.bytes()); err != nil {
 		return nil, fmt.Errorf("%s: %w", c.file.Name(), err)

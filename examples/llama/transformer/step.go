@@ -1,4 +1,4 @@
-package main
+package transformer
 
 import (
 	"cmp"
@@ -11,13 +11,13 @@ import (
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
-// step runs the model on the token at a position, after those before it, and
+// Step runs the model on the token at a position, after those before it, and
 // returns the logits of the next token. They are valid until the next step. It
 // allocates nothing.
 //
 // The stream is in order, so each call below sees the results of those above it.
 // cmp.Or picks the first error.
-func (m *model) step(token int32, position int) ([]float32, error) {
+func (m *Model) Step(token int32, position int) ([]float32, error) {
 	s := m.stream
 	err := cmp.Or(
 		m.setIndex(m.token, token),
@@ -42,7 +42,7 @@ func (m *model) step(token int32, position int) ([]float32, error) {
 //	x += sdpa(rope(h wq), rope(h wk), h wv) wo
 //
 // The new key and value are written straight into the cache.
-func (m *model) attention(y *layer, position int) error {
+func (m *Model) attention(y *layer, position int) error {
 	s := m.stream
 	return cmp.Or(
 		y.keys.aim(position),
@@ -63,7 +63,7 @@ func (m *model) attention(y *layer, position int) error {
 //	x += (silu(h w1) * (h w3)) w2
 //
 // The activation, the product and the sum are post-ops of the matmuls.
-func (m *model) feedForward(y *layer) error {
+func (m *Model) feedForward(y *layer) error {
 	s := m.stream
 	return cmp.Or(
 		m.normalize.Run(s, rmsnorm.Args{Src: m.x, Scale: y.ffnNorm, Dst: m.h}),
@@ -73,7 +73,7 @@ func (m *model) feedForward(y *layer) error {
 	)
 }
 
-func (m *model) setIndex(t *dnn.Tensor[int32], value int32) error {
+func (m *Model) setIndex(t *dnn.Tensor[int32], value int32) error {
 	m.hostIndex[0] = value
 	return dnn.Write(m.stream, t, m.hostIndex)
 }

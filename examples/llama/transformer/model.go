@@ -1,4 +1,9 @@
-package main
+// Package transformer is the model of the llama example: Llama 2, from a file in
+// the format of llama2.c. It is part of an example, and its API may change.
+//
+// All tensor maths runs in generated packages. model.go creates the primitives
+// and packs the weights, and step.go runs them for one token.
+package transformer
 
 import (
 	"errors"
@@ -16,9 +21,9 @@ import (
 
 type tensor = *dnn.Tensor[float32]
 
-// A model runs a transformer one token at a time. Its layers share their
+// A Model runs a transformer one token at a time. Its layers share their
 // primitives and activations.
-type model struct {
+type Model struct {
 	stream *dnn.Stream
 	owned  []dnn.AnyTensor
 
@@ -69,14 +74,11 @@ type cache struct {
 	seen    tensor // [1, heads, positions so far, size]
 }
 
-// newModel loads the checkpoint onto the engine, with room for so many positions.
-func newModel(eng *dnn.Engine, c *checkpoint, positions int) (*model, error) {
-	s, err := eng.NewStream(dnn.StreamOptions{})
-	if err != nil {
-		return nil, err
-	}
-	m := &model{stream: s, hostIndex: make([]int32, 1), hostLogits: make([]float32, c.vocabulary)}
-	l := &loader{engine: eng, stream: s, checkpoint: c}
+// Load puts the checkpoint on the engine of s, with room for so many positions.
+// The model runs on s, which must be in order.
+func Load(s *dnn.Stream, c *Checkpoint, positions int) (*Model, error) {
+	m := &Model{stream: s, hostIndex: make([]int32, 1), hostLogits: make([]float32, c.vocabulary)}
+	l := &loader{engine: s.Engine(), stream: s, Checkpoint: c}
 	m.allocate(l, positions)
 	if l.err == nil {
 		m.createPrimitives(l)
@@ -90,8 +92,8 @@ func newModel(eng *dnn.Engine, c *checkpoint, positions int) (*model, error) {
 }
 
 // Close frees the model's memory.
-func (m *model) Close() error {
-	err := m.stream.Close()
+func (m *Model) Close() error {
+	err := m.stream.Wait()
 	for _, t := range m.owned {
 		err = errors.Join(err, t.Close())
 	}
@@ -99,7 +101,7 @@ func (m *model) Close() error {
 }
 
 // allocate makes the activations and the caches.
-func (m *model) allocate(l *loader, positions int) {
+func (m *Model) allocate(l *loader, positions int) {
 	m.token, m.position = alloc[int32](l, 1), alloc[int32](l, 1, 1)
 	m.x, m.h = alloc[float32](l, 1, l.width), alloc[float32](l, 1, l.width)
 	m.q, m.k, m.attended = l.newHeads(l.heads), l.newHeads(l.kvHeads), l.newHeads(l.heads)
@@ -113,7 +115,7 @@ func (m *model) allocate(l *loader, positions int) {
 }
 
 // createPrimitives makes all but the matmuls.
-func (m *model) createPrimitives(l *loader) {
+func (m *Model) createPrimitives(l *loader) {
 	m.lookup = create(l, gather.New, gather.Config{
 		Table: dnn.Dense(dnn.F32, l.vocabulary, l.width), Ids: m.token.Desc(), Dst: m.x.Desc(),
 	})
@@ -140,7 +142,7 @@ func (m *model) createPrimitives(l *loader) {
 }
 
 // loadWeights makes the matmuls, and copies every weight to the engine.
-func (m *model) loadWeights(l *loader) {
+func (m *Model) loadWeights(l *loader) {
 	var (
 		plain    = matmul.PostOps{}
 		residual = plain.Sum(1, 0)

@@ -1,4 +1,4 @@
-package main
+package transformer
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 // wraps Go memory, so it suits any engine. After the first error, which it
 // keeps, its steps do nothing and return zero values.
 type loader struct {
-	*checkpoint
+	*Checkpoint
 	engine *dnn.Engine
 	stream *dnn.Stream
 	owned  []dnn.AnyTensor
