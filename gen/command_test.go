@@ -29,6 +29,16 @@ func TestMistakes(t *testing.T) {
 	testscript.Run(t, testscript.Params{Dir: "testdata/mistakes", UpdateScripts: *update})
 }
 
+func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
+	for _, name := range strings.Fields("generate check new try explain list vet schema version") {
+		var out strings.Builder
+		code := gen.Main(t.Context(), []string{name, "-h"}, &out, &out)
+		if _, example, _ := strings.Cut(out.String(), "Example:\n"); code != 0 || !strings.Contains(example, "dnngen ") {
+			t.Errorf("dnngen %s -h: exit code %d and:\n%s", name, code, &out)
+		}
+	}
+}
+
 func TestExitCodes(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "bad.toml", "version = 1\nunknown = 1")
@@ -56,6 +66,16 @@ func TestExitCodes(t *testing.T) {
 		{"new ../up", 2, "lower-case letters"},
 		{"new range", 2, "Go reserves"},
 		{"try good.toml bad.toml", 2, "needs one spec"},
+		{"generate -chekc", 2, `did you mean "-check"?`},
+		{"new -from nonsense other", 2, "expected one of"},
+		{"explain bad.toml", 1, "bad.toml:2:1: "},
+		{"explain", 2, "needs one spec"},
+		{"explain -out dir good.toml", 2, "-out needs"},
+		{"explain -all -opencl good.toml", 2, "one problem"},
+		{"list bad.toml", 1, "bad.toml:2:1: "},
+		{"schema good.toml", 2, "no arguments"},
+		{"version 2", 2, "no arguments"},
+		{"--version", 0, "spec version"},
 	} {
 		var out strings.Builder
 		if code := gen.Main(t.Context(), strings.Fields(c.line), &out, &out); code != c.code || !strings.Contains(out.String(), c.want) {

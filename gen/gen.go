@@ -31,7 +31,11 @@ type Options struct {
 // nothing. It leaves unchanged files alone, and replaces or deletes only files
 // that dnngen wrote.
 func Generate(o Options, paths ...string) error {
-	changes, err := build.Plan(paths, o.Out, o.Docs)
+	specs, err := build.Check(paths)
+	if err != nil {
+		return err
+	}
+	changes, err := specs.Plan(o.Out, o.Docs)
 	if err != nil {
 		return err
 	}
@@ -46,6 +50,8 @@ func Check(paths ...string) error {
 
 // Main runs the dnngen command with the arguments that follow its name. It returns
 // the exit code: 0 for success, 1 for a finding or a failure, and 2 for misuse.
+//
+// In a process that "go vet -vettool" has started, it acts as that tool and exits.
 func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return command.Run(ctx, args, stdout, stderr)
 }

@@ -6,8 +6,8 @@ import "embed"
 
 //go:generate go run ../cmd/dnngen generate -out ../generated -docs ../docs/reference .
 
-// FS holds a NAME.toml for each standard primitive, and under functions/ the scalar
-// functions that every spec can call.
+// FS holds a NAME.toml for each standard primitive, under functions/ the scalar
+// functions that every spec can call, and the JSON Schema of specs, schema.json.
 //
-//go:embed *.toml functions/*.toml
+//go:embed *.toml functions/*.toml schema.json
 var FS embed.FS

@@ -5,8 +5,13 @@
 //
 //	dnngen [generate] [-check] [-out DIR] [-docs DIR] [PATH...]
 //	dnngen check PATH...
-//	dnngen new NAME
+//	dnngen new [-from STANDARD] NAME
 //	dnngen try SPEC
+//	dnngen explain [-all] [-asm] [-opencl] [-spirv] [-out DIR] SPEC
+//	dnngen list [PATH...]
+//	dnngen vet [PACKAGE...]
+//	dnngen schema
+//	dnngen version
 //
 // Run "dnngen help COMMAND" for more.
 package main

@@ -15,6 +15,7 @@ import (
 	"github.com/dnngen/dnngen/gen/internal/emit"
 	"github.com/dnngen/dnngen/gen/internal/load"
 	"github.com/dnngen/dnngen/gen/internal/output"
+	"github.com/dnngen/dnngen/gen/internal/stubs"
 )
 
 // PathError is a path that leads to no spec.
@@ -22,27 +23,28 @@ type PathError struct{ Path, Reason string }
 
 func (e *PathError) Error() string { return e.Path + ": " + e.Reason }
 
+// Specs are those that some paths name, none of which has a mistake.
+type Specs struct {
+	Units []*check.Unit
+	// folders holds the paths that are folders.
+	folders []string
+}
+
 // Check reads and checks the specs at the paths, each a file or a folder of them.
 // Its error lists all their mistakes.
-func Check(paths []string) ([]*check.Unit, error) {
-	files, _, err := find(paths)
+func Check(paths []string) (s Specs, err error) {
+	files, folders, err := find(paths)
 	if err != nil {
-		return nil, err
+		return s, err
 	}
-	return checkFiles(files)
+	units, err := checkFiles(files)
+	return Specs{units, folders}, err
 }
 
 // Plan returns the changes that generation would make. Packages go under out or,
 // if that is empty, beside their specs. Reference pages go in docs, if it is set.
-func Plan(paths []string, out, docs string) ([]output.Change, error) {
-	files, folders, err := find(paths)
-	if err != nil {
-		return nil, err
-	}
-	units, err := checkFiles(files)
-	if err != nil {
-		return nil, err
-	}
+func (s Specs) Plan(out, docs string) ([]output.Change, error) {
+	units, folders := s.Units, s.folders
 	want := map[string][]byte{}
 	old := sweep{}
 	for _, folder := range folders {
@@ -50,6 +52,7 @@ func Plan(paths []string, out, docs string) ([]output.Change, error) {
 	}
 	packages := map[string]*check.Unit{}
 	var mistakes load.Diagnostics
+	var handwritten []*stubs.Package
 	for _, u := range units {
 		parent := cmp.Or(out, filepath.Dir(u.Path))
 		dir := filepath.Join(parent, u.Package)
@@ -67,6 +70,16 @@ func Plan(paths []string, out, docs string) ([]output.Change, error) {
 			return nil, fmt.Errorf("%s: %w", u.Path, err)
 		}
 		add(want, dir, generated)
+		if u.Primitive != nil && !u.Primitive.HasFormula() {
+			p := &stubs.Package{Unit: u, Dir: dir}
+			missing, err := p.Missing()
+			if err != nil {
+				return nil, err
+			}
+			maps.Copy(want, missing)
+			handwritten = append(handwritten, p)
+			mistakes = append(mistakes, u.Diagnostics()...)
+		}
 	}
 	if mistakes != nil {
 		return nil, mistakes
@@ -82,7 +95,14 @@ func Plan(paths []string, out, docs string) ([]output.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	return output.Compare(want, leftovers)
+	changes, err := output.Compare(want, leftovers)
+	if err == nil {
+		err = stubs.Check(handwritten, changes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return changes, nil
 }
 
 func add(want map[string][]byte, dir string, files map[string][]byte) {

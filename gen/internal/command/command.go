@@ -2,6 +2,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -12,7 +13,10 @@ import (
 	"strings"
 
 	"github.com/dnngen/dnngen/gen/internal/build"
+	"github.com/dnngen/dnngen/gen/internal/check"
+	"github.com/dnngen/dnngen/gen/internal/explain"
 	"github.com/dnngen/dnngen/gen/internal/load"
+	"github.com/dnngen/dnngen/gen/internal/vet"
 )
 
 // The exit codes.
@@ -30,7 +34,28 @@ type command struct {
 	define func(*flag.FlagSet) action
 }
 
-type action func(ctx context.Context, args []string, stdout io.Writer) error
+type action func(ctx context.Context, args []string, out *streams) error
+
+// streams are the command's outputs. They keep the first error of a write.
+type streams struct {
+	stdout, stderr io.Writer
+	err            error
+}
+
+func (s *streams) printf(format string, args ...any) {
+	_, err := fmt.Fprintf(s.stdout, format, args...)
+	s.err = cmp.Or(s.err, err)
+}
+
+// notes prints what makes any of the specs slow.
+func (s *streams) notes(units ...*check.Unit) {
+	for _, u := range units {
+		if notes := explain.Notes(u); len(notes) > 0 {
+			_, err := fmt.Fprintln(s.stderr, notes.Error())
+			s.err = cmp.Or(s.err, err)
+		}
+	}
+}
 
 // usageError is a mistake in the command line.
 type usageError string
@@ -39,8 +64,10 @@ func (e usageError) Error() string { return string(e) }
 
 // Run runs a command line, and returns the exit code.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	err := dispatch(ctx, args, stdout)
-	if err == nil {
+	vet.Serve()
+	out := &streams{stdout: stdout, stderr: stderr}
+	err := dispatch(ctx, args, out)
+	if err = cmp.Or(err, out.err); err == nil {
 		return success
 	}
 	var usage usageError
@@ -59,9 +86,12 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return code
 }
 
-func dispatch(ctx context.Context, args []string, stdout io.Writer) error {
+func dispatch(ctx context.Context, args []string, out *streams) error {
 	if len(args) > 0 && slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]) {
-		return help(args[1:], stdout)
+		return help(args[1:], out)
+	}
+	if len(args) == 1 && (args[0] == "-version" || args[0] == "--version") {
+		return version(ctx, nil, out)
 	}
 	c := &commands[0]
 	if len(args) > 0 {
@@ -77,9 +107,9 @@ func dispatch(ctx context.Context, args []string, stdout io.Writer) error {
 	// Flags may follow operands, up to a "--".
 	for len(args) > 0 {
 		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
-			return help([]string{c.name}, stdout)
+			return help([]string{c.name}, out)
 		} else if err != nil {
-			return usageError(err.Error())
+			return flagError(flags, err)
 		}
 		n := min(flags.NArg(), 1)
 		if used := len(args) - flags.NArg(); used > 0 && args[used-1] == "--" {
@@ -87,7 +117,18 @@ func dispatch(ctx context.Context, args []string, stdout io.Writer) error {
 		}
 		operands, args = append(operands, flags.Args()[:n]...), flags.Args()[n:]
 	}
-	return run(ctx, operands, stdout)
+	return run(ctx, operands, out)
+}
+
+// flagError suggests a flag in place of an unknown one.
+func flagError(flags *flag.FlagSet, err error) error {
+	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: ")
+	if !unknown {
+		return usageError(err.Error())
+	}
+	var known []string
+	flags.VisitAll(func(f *flag.Flag) { known = append(known, "-"+f.Name) })
+	return usageError(load.Unknown("flag of "+flags.Name(), name, known))
 }
 
 func isFlagOrPath(arg string) bool {
@@ -112,7 +153,7 @@ func (c *command) flags() (*flag.FlagSet, action) {
 	return flags, c.define(flags)
 }
 
-func help(args []string, stdout io.Writer) error {
+func help(args []string, out *streams) error {
 	var text strings.Builder
 	if len(args) == 0 || args[0] == "help" {
 		text.WriteString("dnngen turns the spec of a deep-learning primitive into a typed Go package.\n\n")
@@ -132,10 +173,10 @@ func help(args []string, stdout io.Writer) error {
 		heading := "\nFlags:\n"
 		flags.VisitAll(func(f *flag.Flag) {
 			value, usage := flag.UnquoteUsage(f)
-			fmt.Fprintf(&text, "%s  %-10s %s\n", heading, "-"+f.Name+" "+value, usage)
+			fmt.Fprintf(&text, "%s  %-11s %s\n", heading, "-"+f.Name+" "+value, usage)
 			heading = ""
 		})
 	}
-	_, err := io.WriteString(stdout, text.String())
-	return err
+	out.printf("%s", &text)
+	return nil
 }

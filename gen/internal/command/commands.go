@@ -1,19 +1,6 @@
 package command
 
-import (
-	"context"
-	"errors"
-	"flag"
-	"fmt"
-	"io"
-	"strings"
-
-	"github.com/dnngen/dnngen/gen/internal/build"
-	"github.com/dnngen/dnngen/gen/internal/check"
-	"github.com/dnngen/dnngen/gen/internal/output"
-	"github.com/dnngen/dnngen/gen/internal/scaffold"
-	"github.com/dnngen/dnngen/gen/internal/try"
-)
+import "flag"
 
 // commands starts with the default one.
 var commands = []command{
@@ -37,8 +24,9 @@ Example:
 		name:    "check",
 		usage:   "check PATH...",
 		summary: "report the mistakes in specs, and write nothing",
-		help: `Check prints every mistake in the specs as file:line:column: message. A PATH is a
-spec or a folder of specs.
+		help: `Check prints every mistake in the specs as file:line:column: message, with its line
+and a caret. It also notes what makes a formula slow, which is no mistake. A PATH is
+a spec or a folder of specs.
 
 Example:
   dnngen check swiglu.toml`,
@@ -46,14 +34,15 @@ Example:
 	},
 	{
 		name:    "new",
-		usage:   "new NAME",
+		usage:   "new [-from STANDARD] NAME",
 		summary: "write a working spec to start from, and its //go:generate line",
 		help: `New writes NAME.toml, a working spec, and NAME_generate.go, which holds the spec's
 go:generate line, in the current folder. It replaces no file.
 
 Example:
-  go tool dnngen new swiglu && go generate ./... && go mod tidy && go test ./...`,
-		define: func(*flag.FlagSet) action { return newSpec },
+  go tool dnngen new swiglu && go generate ./... && go mod tidy && go test ./...
+  go tool dnngen new -from rms_norm my_norm`,
+		define: newSpec,
 	},
 	{
 		name:    "try",
@@ -68,68 +57,67 @@ Example:
   go tool dnngen try swiglu.toml`,
 		define: func(*flag.FlagSet) action { return trySpec },
 	},
-}
+	{
+		name:    "explain",
+		usage:   "explain [-all] [-asm] [-opencl] [-spirv] [-out DIR] SPEC",
+		summary: "show a spec's class, stages and schedule, and why; or its code",
+		help: `Explain shows the stages into which a formula is cut, the class of each and why it
+has it, and the schedules that run them. SPEC is a file, or the name of a standard
+primitive. Of a formula with several variants it shows the one that the problem in
+[benchmark] takes.
 
-func generate(flags *flag.FlagSet) action {
-	dry := flags.Bool("check", false, "write nothing; name the stale, missing and leftover files")
-	out := flags.String("out", "", "put the packages' folders in `DIR`")
-	docs := flags.String("docs", "", "write a reference page for each spec, and an index, in `DIR`")
-	return func(ctx context.Context, paths []string, stdout io.Writer) error {
-		if len(paths) == 0 {
-			paths = []string{"."}
-		}
-		changes, err := build.Plan(paths, *out, *docs)
-		if err := errors.Join(err, ctx.Err()); err != nil || len(changes) == 0 {
-			return err
-		}
-		if !*dry {
-			return output.Apply(changes)
-		}
-		for _, c := range changes {
-			if _, err := fmt.Fprintf(stdout, "%s: %s\n", c.Path, c.State); err != nil {
-				return err
-			}
-		}
-		return errors.New("the generated files are out of date; run go generate")
-	}
-}
+The flags -asm, -opencl and -spirv show code instead. The last two use the dnngen
+of the enclosing module, and need no GPU and no driver.
 
-func checkSpecs(_ context.Context, paths []string, _ io.Writer) error {
-	if len(paths) == 0 {
-		return usageError("check needs a spec, or a folder of specs")
-	}
-	_, err := build.Check(paths)
-	return err
-}
+Example:
+  go tool dnngen explain softmax
+  go tool dnngen explain -opencl swiglu.toml`,
+		define: explainSpec,
+	},
+	{
+		name:    "list",
+		usage:   "list [PATH...]",
+		summary: "list the standard primitives and functions, or those of some specs",
+		help: `List prints the standard primitives with their classes, and the scalar functions
+that every formula can call. Given specs or folders of specs, it lists theirs.
 
-func newSpec(_ context.Context, args []string, stdout io.Writer) error {
-	if len(args) != 1 {
-		return usageError("new needs one name")
-	}
-	name := strings.TrimSuffix(args[0], ".toml")
-	if _, err := check.PackageName(name); err != nil {
-		return usageError(err.Error())
-	}
-	files, err := scaffold.Write(name)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(stdout, "Wrote %s. Edit the spec, then run:\n\n\tgo generate ./... && go mod tidy && go test ./...\n", strings.Join(files, " and "))
-	return err
-}
+Example:
+  go tool dnngen list`,
+		define: func(*flag.FlagSet) action { return list },
+	},
+	{
+		name:    "vet",
+		usage:   "vet [PACKAGE...]",
+		summary: "find required arguments that a Config or Args literal leaves out",
+		help: `Vet reports each literal of a generated Config or Args that lacks a required
+argument, unless the field may be set later. The packages are named as for go vet,
+and are ./... by default. The command can also be given to go vet as its -vettool.
 
-func trySpec(ctx context.Context, args []string, stdout io.Writer) error {
-	if len(args) != 1 {
-		return usageError("try needs one spec")
-	}
-	units, err := build.Check(args)
-	switch {
-	case err != nil:
-		return err
-	case len(units) != 1:
-		return usageError(fmt.Sprintf("try needs one spec, but %s holds %d", args[0], len(units)))
-	case units[0].Primitive == nil:
-		return usageError(args[0] + " declares only functions, so there is no primitive to try")
-	}
-	return try.Run(ctx, units[0], stdout)
+Example:
+  go tool dnngen vet ./...
+  go vet -vettool="$(go tool -n dnngen)" ./...`,
+		define: func(*flag.FlagSet) action { return vetPackages },
+	},
+	{
+		name:    "schema",
+		usage:   "schema",
+		summary: "print the JSON Schema of specs, for completion in editors",
+		help: `Schema prints the JSON Schema of specs. Editors that use Taplo or Tombi for TOML
+find it through a first line "#:schema ./dnngen.schema.json" in the spec.
+
+Example:
+  go tool dnngen schema > dnngen.schema.json`,
+		define: func(*flag.FlagSet) action { return schema },
+	},
+	{
+		name:    "version",
+		usage:   "version",
+		summary: "print the release of dnngen",
+		help: `Version prints the release of dnngen, the newest version of the spec language that
+it reads, and the number of the convention by which its kernels are called.
+
+Example:
+  go tool dnngen version`,
+		define: func(*flag.FlagSet) action { return version },
+	},
 }

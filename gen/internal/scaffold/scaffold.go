@@ -3,28 +3,35 @@ package scaffold
 
 import (
 	"errors"
-	"fmt"
 	"go/build"
 	"os"
+	"regexp"
+	"strconv"
 
+	"github.com/dnngen/dnngen/gen/internal/output"
 	"github.com/dnngen/dnngen/gen/internal/render"
 )
 
-// Write writes a working spec and its //go:generate line in the current folder,
-// and returns the files' names. If it fails, it leaves none of them.
-func Write(name string) (written []string, err error) {
-	data := struct{ Name, Package string }{name, "main"}
+// nameLine matches the line that names a standard spec.
+var nameLine = regexp.MustCompile(`(?m)^name = ".*"$`)
+
+// Write writes a working spec and its //go:generate line in the current folder, and
+// returns the files' names. The spec is a copy of the standard one in from, unless
+// that is nil. If it fails, it leaves neither file.
+func Write(name string, from []byte) ([]string, error) {
+	data := struct{ Name, Package, From string }{name, "main", nameLine.ReplaceAllLiteralString(string(from), "name = "+strconv.Quote(name))}
 	// Import fails in a folder with no package, or with several.
 	if pkg, _ := build.ImportDir(".", 0); pkg.Name != "" {
 		data.Package = pkg.Name
 	}
+	var written []string
 	for _, file := range []struct{ path, template string }{
 		{name + ".toml", "new.toml"},
 		{name + "_generate.go", "new.go"},
 	} {
 		text, err := render.Template(file.template, data)
 		if err == nil {
-			err = create(file.path, text)
+			err = output.Create(file.path, text)
 		}
 		if err != nil {
 			for _, path := range written {
@@ -35,18 +42,4 @@ func Write(name string) (written []string, err error) {
 		written = append(written, file.path)
 	}
 	return written, nil
-}
-
-func create(path string, text []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if errors.Is(err, os.ErrExist) {
-		return fmt.Errorf("%s already exists", path)
-	} else if err != nil {
-		return err
-	}
-	_, err = f.Write(text)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +26,21 @@ type module struct {
 	flags []string
 }
 
+// inModule calls work with the module around the current folder, or else around the
+// spec at path, and then removes the scratch folder.
+func inModule(ctx context.Context, path string, work func(*module) error) (err error) {
+	scratch, err := os.MkdirTemp("", "dnngen-try-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	m, err := findModule(ctx, scratch, ".", filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return work(m)
+}
+
 // findModule returns the module around the first of the folders that is in one
 // with dnngen.
 func findModule(ctx context.Context, scratch string, folders ...string) (*module, error) {
@@ -32,10 +48,10 @@ func findModule(ctx context.Context, scratch string, folders ...string) (*module
 	if err != nil {
 		return nil, err
 	}
-	problem := errors.New("try builds inside a Go module, and this folder is not in one. Make one and add dnngen:\n\n\tgo mod init example.com/ops\n" + howToAdd)
+	problem := errors.New("this command builds inside a Go module, and this folder is not in one. Make one and add dnngen:\n\n\tgo mod init example.com/ops\n" + howToAdd)
 	for _, folder := range folders {
 		m := &module{root: folder, scratch: scratch}
-		out, err := m.run(ctx, "go", "env", "GOMOD", "GOWORK")
+		out, err := m.run(ctx, nil, "go", "env", "GOMOD", "GOWORK")
 		if err != nil {
 			return nil, err
 		}
@@ -73,26 +89,26 @@ func (m *module) copyModFiles() error {
 	return nil
 }
 
-// buildTests builds the test program of the overlaid root package.
-func (m *module) buildTests(ctx context.Context, overlay, program string) error {
-	verb := []string{"test", "-c", "-vet=off", "-overlay=" + overlay, "-o=" + program}
-	_, err := m.goTool(ctx, verb, ".")
+// build has the go command make a program of a package, and returns its path.
+func (m *module) build(ctx context.Context, verb []string, pkg string) (string, error) {
+	program := filepath.Join(m.scratch, "try.exe")
+	_, err := m.goTool(ctx, verb, "-o="+program, pkg)
 	if err != nil && m.flags != nil {
-		// Until a module imports the CPU engine, its go.sum and its vendor folder
-		// lack what the engine needs.
-		_, err = m.goTool(ctx, verb, "-mod=mod", ".")
+		// Until a module imports an engine, its go.sum and its vendor folder lack
+		// what the engine needs.
+		_, err = m.goTool(ctx, verb, "-o="+program, "-mod=mod", pkg)
 	}
-	return err
+	return program, err
 }
 
 func (m *module) goTool(ctx context.Context, verb []string, args ...string) (string, error) {
-	return m.run(ctx, "go", slices.Concat(verb, m.flags, args)...)
+	return m.run(ctx, nil, "go", slices.Concat(verb, m.flags, args)...)
 }
 
 // run returns a program's standard output, or an error with all that it printed.
-func (m *module) run(ctx context.Context, program string, args ...string) (string, error) {
+func (m *module) run(ctx context.Context, input io.Reader, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir = m.root
+	cmd.Dir, cmd.Stdin = m.root, input
 	cmd.Env = append(cmd.Environ(), "GOTMPDIR="+m.scratch, "CGO_ENABLED=0", "GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH)
 	// When interrupted, and not killed, the go command waits for its compilers.
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }

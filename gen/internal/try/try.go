@@ -8,7 +8,6 @@ package try
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,34 +19,29 @@ import (
 )
 
 // Run tries the primitive, and writes the report to stdout.
-func Run(ctx context.Context, u *check.Unit, stdout io.Writer) (err error) {
+func Run(ctx context.Context, u *check.Unit, stdout io.Writer) error {
 	files, err := emit.Trial(u)
 	if err != nil {
 		return err
 	}
-	scratch, err := os.MkdirTemp("", "dnngen-try-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	m, err := findModule(ctx, scratch, ".", filepath.Dir(u.Path))
-	if err != nil {
-		return err
-	}
+	return inModule(ctx, u.Path, func(m *module) error { return m.try(ctx, u, files, stdout) })
+}
+
+func (m *module) try(ctx context.Context, u *check.Unit, files map[string][]byte, stdout io.Writer) error {
 	overlay, err := m.overlay(files)
 	if err != nil {
 		return err
 	}
-	program := filepath.Join(scratch, "try.exe")
-	if err := m.buildTests(ctx, overlay, program); err != nil {
+	program, err := m.build(ctx, []string{"test", "-c", "-vet=off", "-overlay=" + overlay}, ".")
+	if err != nil {
 		return fmt.Errorf("building %s:\n%w", u.Path, err)
 	}
 	if len(u.Worked) > 0 {
-		if _, err := m.run(ctx, program, "-test.run=^TestExamples$"); err != nil {
+		if _, err := m.run(ctx, nil, program, "-test.run=^TestExamples$"); err != nil {
 			return fmt.Errorf("the worked examples of %s fail:\n%w", u.Path, err)
 		}
 	}
-	report, err := m.run(ctx, program, "-try")
+	report, err := m.run(ctx, nil, program, "-try")
 	if err != nil {
 		return fmt.Errorf("%s: %w", u.Path, err)
 	}

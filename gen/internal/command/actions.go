@@ -1,0 +1,115 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dnngen/dnngen/gen/internal/build"
+	"github.com/dnngen/dnngen/gen/internal/check"
+	"github.com/dnngen/dnngen/gen/internal/output"
+	"github.com/dnngen/dnngen/gen/internal/scaffold"
+	"github.com/dnngen/dnngen/gen/internal/try"
+	"github.com/dnngen/dnngen/gen/internal/vet"
+)
+
+func generate(flags *flag.FlagSet) action {
+	dry := flags.Bool("check", false, "write nothing; name the stale, missing and leftover files")
+	dir := flags.String("out", "", "put the packages' folders in `DIR`")
+	docs := flags.String("docs", "", "write a reference page for each spec, and an index, in `DIR`")
+	return func(ctx context.Context, paths []string, out *streams) error {
+		if len(paths) == 0 {
+			paths = []string{"."}
+		}
+		specs, err := build.Check(paths)
+		if err != nil {
+			return err
+		}
+		changes, err := specs.Plan(*dir, *docs)
+		if err := errors.Join(err, ctx.Err()); err != nil || len(changes) == 0 {
+			return err
+		}
+		if !*dry {
+			out.notes(specs.Units...)
+			return output.Apply(changes)
+		}
+		for _, c := range changes {
+			out.printf("%s: %s\n", c.Path, c.State)
+		}
+		return errors.New("the generated files are out of date; run go generate")
+	}
+}
+
+func checkSpecs(_ context.Context, paths []string, out *streams) error {
+	if len(paths) == 0 {
+		return usageError("check needs a spec, or a folder of specs")
+	}
+	specs, err := build.Check(paths)
+	out.notes(specs.Units...)
+	return err
+}
+
+func newSpec(flags *flag.FlagSet) action {
+	from := flags.String("from", "", "start from a copy of the standard primitive `NAME`")
+	return func(_ context.Context, args []string, out *streams) (err error) {
+		if len(args) != 1 {
+			return usageError("new needs one name")
+		}
+		name := strings.TrimSuffix(args[0], ".toml")
+		var original []byte
+		if _, err = check.PackageName(name); err == nil && *from != "" {
+			original, err = check.StandardText(strings.TrimSuffix(*from, ".toml"))
+		}
+		if err != nil {
+			return usageError(err.Error())
+		}
+		files, err := scaffold.Write(name, original)
+		if err == nil {
+			out.printf("Wrote %s. Edit the spec, then run:\n\n\tgo generate ./... && go mod tidy && go test ./...\n", strings.Join(files, " and "))
+		}
+		return err
+	}
+}
+
+func trySpec(ctx context.Context, args []string, out *streams) error {
+	u, err := onePrimitive("try", args)
+	if err != nil {
+		return err
+	}
+	if !u.Primitive.HasFormula() {
+		return usageError(args[0] + " has no formula to try; generate its package, fill in the stubs, and run go test")
+	}
+	out.notes(u)
+	return try.Run(ctx, u, out.stdout)
+}
+
+// onePrimitive returns the primitive that a command's only operand names: that of a
+// spec or, if there is no such file, a standard one.
+func onePrimitive(verb string, args []string) (*check.Unit, error) {
+	if len(args) != 1 {
+		return nil, usageError(verb + " needs one spec")
+	}
+	specs, err := build.Check(args)
+	var path *build.PathError
+	switch units := specs.Units; {
+	case errors.As(err, &path) && slices.Contains(check.StandardNames(), args[0]):
+		return check.Standard(args[0])
+	case err != nil:
+		return nil, err
+	case len(units) != 1:
+		return nil, usageError(fmt.Sprintf("%s needs one spec, but %s holds %d", verb, args[0], len(units)))
+	case units[0].Primitive == nil:
+		return nil, usageError(args[0] + " declares only functions, so there is no primitive to " + verb)
+	}
+	return specs.Units[0], nil
+}
+
+func vetPackages(ctx context.Context, packages []string, out *streams) error {
+	if len(packages) == 0 {
+		packages = []string{"./..."}
+	}
+	return vet.Run(ctx, packages, out.stdout, out.stderr)
+}

@@ -1,0 +1,61 @@
+package explain
+
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/gen/internal/check"
+	"github.com/dnngen/dnngen/gen/internal/load"
+	"github.com/dnngen/dnngen/internal/decl"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// Notes says what keeps any part of a formula in the general class, and what keeps
+// a reduction of products out of the contraction class.
+func Notes(u *check.Unit) load.Diagnostics {
+	if !hasFormula(u) {
+		return nil
+	}
+	var notes load.Diagnostics
+	noted := map[int]bool{}
+	note := func(at int, message string) {
+		if !noted[at] {
+			noted[at] = true
+			notes = append(notes, u.Note(decl.Mistake{Path: []string{"compute"}, Offset: at, Message: message}))
+		}
+	}
+	for _, variant := range lower.Variants(u.Primitive) {
+		s := newSpeller(u.Primitive, variant.Program)
+		for _, stage := range variant.Stages() {
+			switch {
+			case stage.Class == lower.General:
+				note(stage.Uneven()[0].Pos, "this is in the slow general class: "+s.generalReason(stage)+generalAdvice(stage))
+			case reducesProducts(stage) && s.obstacle(stage) != "":
+				note(stage.Pos(), "this misses the fast contraction class: "+s.obstacle(stage))
+			}
+		}
+	}
+	slices.SortStableFunc(notes, load.Diagnostic.Compare)
+	return notes
+}
+
+func hasFormula(u *check.Unit) bool { return u.Primitive != nil && u.Primitive.HasFormula() }
+
+// generalAdvice says how to remove the commonest cause of the general class.
+func generalAdvice(stage *lower.Stage) string {
+	for _, sub := range stage.Uneven() {
+		if e := sub.Expr(); !e.Data && (e.Op == formula.OpQuo || e.Op == formula.OpMod) {
+			return "; in place of dividing an index, split its dimension, as in dst[(i, j)] = src[i]"
+		}
+	}
+	return ""
+}
+
+func reducesProducts(stage *lower.Stage) bool {
+	if stage.Reduced == 0 {
+		return false
+	}
+	last := stage.Along.Nodes[len(stage.Along.Nodes)-1].Op
+	return last == vector.Mul || last == vector.Div
+}

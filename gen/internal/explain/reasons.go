@@ -1,0 +1,102 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
+)
+
+// reason says why a stage has its class.
+func (s speller) reason(stage *lower.Stage) string {
+	over := s.indices(stage.Reduced)
+	var why string
+	switch stage.Class {
+	case lower.General:
+		return s.generalReason(stage)
+	case lower.Map:
+		return "it has no reducer"
+	case lower.Contraction:
+		return fmt.Sprintf("it sums the products of two operands over %s, and each element of either serves many results", over)
+	case lower.Row:
+		why = fmt.Sprintf("it reduces over %s, and every read steps evenly with that", over)
+	case lower.Window:
+		why = fmt.Sprintf("it reduces over %s, in a neighbourhood that %s picks for each result", over, strings.Join(s.accesses(windowReads(stage)), " and "))
+	}
+	if obstacle := s.obstacle(stage); obstacle != "" {
+		why += "; it is no contraction, because " + obstacle
+	}
+	return why
+}
+
+func windowReads(stage *lower.Stage) (reads []*lower.Access) {
+	for _, sub := range stage.Uneven() {
+		if sub.Expr().Free&stage.Reduced != 0 {
+			reads = append(reads, sub.Access)
+		}
+	}
+	return append(reads, stage.Guards...)
+}
+
+// generalReason names, for each index, a subscript that does not step evenly with it.
+func (s speller) generalReason(stage *lower.Stage) string {
+	var causes []string
+	var covered formula.Set
+	for _, sub := range stage.Uneven() {
+		e := sub.Expr()
+		if e.Free&^covered == 0 {
+			continue
+		}
+		covered |= e.Free
+		cause := "is not linear in " + s.indices(e.Free)
+		if e.Data {
+			cause = "comes from a tensor"
+		}
+		causes = append(causes, fmt.Sprintf("the subscript %s of %s %s", s.expr(e).string, sub.Name(), cause))
+	}
+	return strings.Join(causes, ", and ") + ", so no index is left along which every read steps evenly"
+}
+
+// obstacle says what keeps a reduction out of the contraction class and how to
+// remove that. It is empty if the class has nothing to offer.
+func (s speller) obstacle(stage *lower.Stage) string {
+	switch stage.Obstacle() {
+	case lower.NoSum:
+		return "its reducer is " + reducers[stage.Along.Reduce] + ", and the microkernels only sum"
+	case lower.KeptTerms:
+		return "its terms are used again outside the sum"
+	case lower.ManyInputs:
+		return fmt.Sprintf("its term has %d operands (%s) and not two; move a factor out of the sum, or bracket it with an operand that has all its indices",
+			len(stage.Inputs), strings.Join(s.accesses(stage.Inputs), ", "))
+	case lower.NoProduct:
+		return fmt.Sprintf("its term %s is not just one operand times the other; multiply it out, and move constant factors out of the sum", s.term(stage))
+	case lower.OtherGuard:
+		return `a read with "?" that is neither of its factors can drop a term`
+	}
+	return ""
+}
+
+// schedules says how the engines run each class.
+var schedules = [...]struct{ cpu, gpu string }{
+	lower.Map: {
+		"one generated vector loop; an operand that is not contiguous f32 is converted or transposed tile by tile in L1",
+		"a work-item for each few adjacent results; an input that lies the other way is transposed in local memory",
+	},
+	lower.Row: {
+		"generated vector passes over rows that stay in the cache, along them if they are contiguous and else across them",
+		"a team of work-items for each row, as large as the row is long",
+	},
+	lower.Window: {
+		"a generated vector loop across the results, with each window clipped to the tensor once",
+		"one work-item, or a few, for each result",
+	},
+	lower.Contraction: {
+		"the shared microkernels on packed panels, in s32 if both operands are small integers; shapes with no reuse, such as a depthwise window, take the vector loop",
+		"a group for each tile of results, with panels of both factors in local memory; shapes with no reuse run as a row or a window does",
+	},
+	lower.General: {
+		"the elements are located and fetched one by one, and then pass through the generated vector loop",
+		"a work-item for each result",
+	},
+}

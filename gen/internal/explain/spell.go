@@ -1,0 +1,236 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dnngen/dnngen/gen/internal/load"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// The precedences of the formula language, loosest first.
+const (
+	orLevel = iota
+	andLevel
+	notLevel
+	compareLevel
+	sumLevel
+	productLevel
+	signLevel
+	powerLevel
+	operandLevel
+)
+
+// text is an expression, and the precedence of its outermost operator.
+type text struct {
+	string
+	level int
+}
+
+// maxText bounds an expression, whose shared parts are spelt out at each use.
+const maxText = 400
+
+func operand(format string, args ...any) text {
+	return text{fmt.Sprintf(format, args...), operandLevel}
+}
+
+// within returns t as an operand of something that binds as tightly as level.
+func (t text) within(level int) string {
+	switch {
+	case len(t.string) > maxText:
+		return "(...)"
+	case t.level < level:
+		return "(" + t.string + ")"
+	}
+	return t.string
+}
+
+func list(texts []text) string {
+	parts := make([]string, len(texts))
+	for i, t := range texts {
+		parts[i] = t.within(orLevel)
+	}
+	return strings.Join(parts, ", ")
+}
+
+var operators = map[vector.Op]text{
+	vector.Or: {"or", orLevel}, vector.And: {"and", andLevel},
+	vector.Less: {"<", compareLevel}, vector.LessEqual: {"<=", compareLevel},
+	vector.Equal: {"==", compareLevel}, vector.NotEqual: {"!=", compareLevel},
+	vector.Add: {"+", sumLevel}, vector.Sub: {"-", sumLevel},
+	vector.Mul: {"*", productLevel}, vector.Div: {"/", productLevel},
+}
+
+var reducers = map[vector.Op]string{vector.Add: "sum", vector.Mul: "prod", vector.Max: "maxof", vector.Min: "minof", vector.And: "all", vector.Or: "any"}
+
+func infix(x, operator, y text) text {
+	return text{x.within(operator.level) + " " + operator.string + " " + y.within(operator.level+1), operator.level}
+}
+
+func apply(op vector.Op, args []text) text {
+	if operator, ok := operators[op]; ok {
+		return infix(args[0], operator, args[1])
+	}
+	switch op {
+	case vector.Neg:
+		return text{"-" + args[0].within(powerLevel), signLevel}
+	case vector.Not:
+		return text{"not " + args[0].within(notLevel), notLevel}
+	case vector.Pow:
+		return text{args[0].within(operandLevel) + "^" + args[1].within(powerLevel), powerLevel}
+	case vector.Select:
+		return operand("if(%s)", list(args))
+	}
+	return operand("%s(%s)", op, list(args))
+}
+
+func number(v float64) text {
+	if v < 0 {
+		return text{load.FormatNumber(v), signLevel}
+	}
+	return text{load.FormatNumber(v), operandLevel}
+}
+
+// speller writes parts of a lowered formula in the formula language.
+type speller struct {
+	*formula.Spec
+	// temps numbers the temporaries in the order in which they are computed.
+	temps map[*lower.Temp]int
+}
+
+func newSpeller(spec *formula.Spec, program *lower.Program) speller {
+	s := speller{spec, map[*lower.Temp]int{}}
+	for _, stage := range program.Stages() {
+		for _, a := range []*lower.Access{stage.Out, stage.Keep} {
+			if a != nil && a.Temp != nil {
+				s.temps[a.Temp] = len(s.temps) + 1
+			}
+		}
+	}
+	return s
+}
+
+func (s speller) indices(set formula.Set) string {
+	var names []string
+	for i := range set.All() {
+		names = append(names, s.Sizes[i].IndexName())
+	}
+	return strings.Join(names, ", ")
+}
+
+func (s speller) exprs(exprs []*formula.Expr) []text {
+	texts := make([]text, len(exprs))
+	for i, e := range exprs {
+		texts[i] = s.expr(e)
+	}
+	return texts
+}
+
+func (s speller) expr(e *formula.Expr) text {
+	args := s.exprs(e.Args)
+	switch e.Op {
+	case formula.OpConst:
+		return number(e.Number)
+	case formula.OpSize:
+		return operand("%s", s.Sizes[e.Ref].Name)
+	case formula.OpIndex:
+		return operand("%s", s.Sizes[e.Ref].IndexName())
+	case formula.OpAttr:
+		if a := s.Attrs[e.Ref]; a.Kind == formula.FloatList {
+			return operand("%s[%s]", a.Name, a.Length.IndexName())
+		}
+		return operand("%s", s.Attrs[e.Ref].Name)
+	case formula.OpPresent:
+		return operand("present(%s)", s.Args[e.Ref].Name)
+	case formula.OpLen:
+		return operand("len(%s)", s.Sizes[e.Ref].Name)
+	case formula.OpTotal:
+		return operand("sum(%s)", s.Each.Name)
+	case formula.OpStart:
+		return operand("start(%s)", s.Count.IndexName())
+	case formula.OpLike:
+		return args[0]
+	case formula.OpElement:
+		return operand("%s[%d]", args[0].within(operandLevel), e.Ref)
+	case formula.OpFold:
+		return operand("%s(%s)", reducers[e.Math], list(args))
+	case formula.OpQuantify:
+		return operand("%s(%s: %s)", reducers[e.Math], s.Sizes[e.Ref].IndexName(), list(args))
+	case formula.OpQuo:
+		return infix(args[0], operators[vector.Div], args[1])
+	case formula.OpMod:
+		return infix(args[0], text{"%", productLevel}, args[1])
+	case formula.OpArg:
+		return s.access(&lower.Access{Arg: s.Args[e.Ref], Index: e.Args, Maybe: e.Maybe})
+	case formula.OpMath:
+		return apply(e.Math, args)
+	}
+	return operand("(...)")
+}
+
+func (s speller) access(a *lower.Access) text {
+	if a.Computed != nil {
+		return s.expr(a.Computed)
+	}
+	name := a.Name()
+	switch {
+	case name == "":
+		name = "t" + strconv.Itoa(s.temps[a.Temp])
+	case a.Maybe:
+		name += "?"
+	}
+	if a.Arg != nil && a.Arg.Count != "" {
+		name += "[" + s.Count.IndexName() + "]"
+	}
+	if a.Index != nil {
+		return operand("%s[%s]", name, list(s.exprs(a.Index)))
+	}
+	var indices []string
+	for _, size := range a.Temp.Indices {
+		indices = append(indices, size.IndexName())
+	}
+	return operand("%s[%s]", name, strings.Join(indices, ", "))
+}
+
+// accesses lists operands, each once.
+func (s speller) accesses(accesses []*lower.Access) (names []string) {
+	for _, a := range accesses {
+		if name := s.access(a).string; !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// term returns what a stage computes for each value of its indices.
+func (s speller) term(stage *lower.Stage) string {
+	nodes := stage.Routines()[0].Nodes
+	texts := make([]text, len(nodes))
+	for i, n := range nodes {
+		switch n.Op {
+		case vector.Input:
+			texts[i] = s.access(stage.Inputs[n.A])
+		case vector.Uniform:
+			texts[i] = s.expr(stage.Uniforms[n.A])
+		case vector.Const:
+			shortest, _ := strconv.ParseFloat(n.String(), 64)
+			texts[i] = number(shortest)
+		default:
+			texts[i] = apply(n.Op, []text{texts[n.A], texts[n.B], texts[n.C]}[:n.Op.Arity()])
+		}
+	}
+	return texts[len(texts)-1].string
+}
+
+// statement returns a stage as an assignment.
+func (s speller) statement(stage *lower.Stage) string {
+	value := s.term(stage)
+	if stage.Reduced != 0 {
+		value = fmt.Sprintf("%s(%s: %s)", reducers[stage.Along.Reduce], s.indices(stage.Reduced), value)
+	}
+	return s.access(stage.Out).string + " = " + value
+}

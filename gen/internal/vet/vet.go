@@ -1,0 +1,136 @@
+// Package vet finds required arguments that a Config or Args literal leaves out.
+//
+// It learns what is required from the declaration that a generated package carries,
+// so it needs neither the spec nor any mark in the generated API. It says nothing
+// where the field may yet be set: only a certain mistake is worth a failed build.
+package vet
+
+import (
+	"go/ast"
+	"go/constant"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/analysis/passes/inspect"
+	"golang.org/x/tools/go/ast/inspector"
+
+	"github.com/dnngen/dnngen/gen/internal/emit"
+	"github.com/dnngen/dnngen/gen/internal/goname"
+	"github.com/dnngen/dnngen/internal/decl"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+// Analyzer is the check.
+var Analyzer = &analysis.Analyzer{
+	Name:      "dnnargs",
+	Doc:       "find required arguments that a Config or Args literal of a dnngen package leaves out",
+	Requires:  []*analysis.Analyzer{inspect.Analyzer},
+	FactTypes: []analysis.Fact{(*required)(nil)},
+	Run:       run,
+}
+
+// required names the fields that a generated Config or Args must have.
+type required struct{ Inputs, Outputs []string }
+
+func (*required) AFact() {}
+
+func (r *required) String() string {
+	return "requires " + strings.Join(slices.Concat(r.Inputs, r.Outputs), ", ")
+}
+
+func run(pass *analysis.Pass) (any, error) {
+	exportRequired(pass)
+	root := pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root()
+	var flow *flow
+	for file := range root.Children() {
+		if ast.IsGenerated(file.Node().(*ast.File)) {
+			continue
+		}
+		for literal := range file.Preorder((*ast.CompositeLit)(nil)) {
+			name, r := requiredOf(pass, literal.Node().(*ast.CompositeLit))
+			if r == nil {
+				continue
+			}
+			if flow == nil {
+				flow = newFlow(pass.TypesInfo, root)
+			}
+			checkLiteral(pass, flow, literal, name, r)
+		}
+	}
+	return nil, nil
+}
+
+// exportRequired records what a generated package's Config and Args require.
+func exportRequired(pass *analysis.Pass) {
+	scope := pass.Pkg.Scope()
+	text, _ := scope.Lookup("declaration").(*types.Const)
+	usesKernel := slices.ContainsFunc(pass.Pkg.Imports(), func(p *types.Package) bool { return p.Path() == emit.Module+"/runtime/kernel" })
+	if !usesKernel || text == nil || text.Val().Kind() != constant.String {
+		return
+	}
+	spec, err := decl.Decode(constant.StringVal(text.Val()))
+	if err != nil {
+		return // it is not ours, or is newer than we are
+	}
+	r := &required{}
+	for _, arg := range spec.Args {
+		switch {
+		case !(&formula.Arg{Arg: arg}).Required():
+		case arg.Role == "out":
+			r.Outputs = append(r.Outputs, goname.Exported(arg.Name))
+		default:
+			r.Inputs = append(r.Inputs, goname.Exported(arg.Name))
+		}
+	}
+	for _, name := range []string{"Config", "Args"} {
+		if t, ok := scope.Lookup(name).(*types.TypeName); ok {
+			pass.ExportObjectFact(t, r)
+		}
+	}
+}
+
+// requiredOf returns the type of a literal and what it requires, if it is generated.
+func requiredOf(pass *analysis.Pass, literal *ast.CompositeLit) (*types.TypeName, *required) {
+	t := types.Unalias(pass.TypesInfo.TypeOf(literal))
+	if pointer, ok := t.(*types.Pointer); ok {
+		t = types.Unalias(pointer.Elem())
+	}
+	var r required
+	if named, ok := t.(*types.Named); ok && pass.ImportObjectFact(named.Obj(), &r) {
+		return named.Obj(), &r
+	}
+	return nil, nil
+}
+
+func checkLiteral(pass *analysis.Pass, flow *flow, at inspector.Cursor, name *types.TypeName, r *required) {
+	literal := at.Node().(*ast.CompositeLit)
+	fate := flow.follow(at, name.Pkg())
+	if len(literal.Elts) == 0 && !fate.consumed {
+		return // the zero value, as a placeholder
+	}
+	given := map[string]bool{}
+	for _, element := range literal.Elts {
+		if pair, ok := element.(*ast.KeyValueExpr); ok {
+			given[types.ExprString(pair.Key)] = !pass.TypesInfo.Types[pair.Value].IsNil()
+		}
+	}
+	// Shape inference takes a Config with no outputs, and so may any use that is unknown.
+	wanted := r.Inputs
+	if fate.consumed || name.Name() == "Args" {
+		wanted = slices.Concat(wanted, r.Outputs)
+	}
+	missing := slices.DeleteFunc(slices.Clone(wanted), func(field string) bool {
+		object, _, _ := types.LookupFieldOrMethod(name.Type(), false, name.Pkg(), field)
+		return given[field] || fate.set[object] || fate.escapes && flow.set[object]
+	})
+	if len(missing) == 0 {
+		return
+	}
+	noun := "argument"
+	if len(missing) > 1 {
+		noun += "s"
+	}
+	pass.ReportRangef(literal, "%s.%s lacks the required %s %s", name.Pkg().Name(), name.Name(), noun, strings.Join(missing, ", "))
+}
