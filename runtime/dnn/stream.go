@@ -30,7 +30,8 @@ type Stream core.Stream
 // Event stands for the end of one piece of work, on any stream of any engine. It
 // needs no release. The zero value has ended.
 //
-// Work that is submitted after an event that fails does not run, and fails too.
+// Work that is submitted after an event that fails, fails too. It does not run,
+// unless a GPU engine had queued it before the failure.
 type Event core.Event
 
 // Wait blocks until the work has ended, and returns its error.
