@@ -29,6 +29,8 @@ func routines() []kernel.Routine {
 		map6(),
 		map7(),
 		map8(),
+		map9(),
+		map10(),
 	}
 }
 

@@ -174,3 +174,31 @@ func map8AVX2(c *kernel.Call)
 //
 //go:noescape
 func map8AVX512(c *kernel.Call)
+
+func map9() kernel.Routine {
+	return kernel.Routine{Key: map9Key, Portable: map9Go, AVX2: map9AVX2, AVX512: map9AVX512}
+}
+
+// map9AVX2 is map9Go in assembly.
+//
+//go:noescape
+func map9AVX2(c *kernel.Call)
+
+// map9AVX512 is map9Go in assembly.
+//
+//go:noescape
+func map9AVX512(c *kernel.Call)
+
+func map10() kernel.Routine {
+	return kernel.Routine{Key: map10Key, Portable: map10Go, AVX2: map10AVX2, AVX512: map10AVX512}
+}
+
+// map10AVX2 is map10Go in assembly.
+//
+//go:noescape
+func map10AVX2(c *kernel.Call)
+
+// map10AVX512 is map10Go in assembly.
+//
+//go:noescape
+func map10AVX512(c *kernel.Call)

@@ -54,3 +54,11 @@ func map7() kernel.Routine {
 func map8() kernel.Routine {
 	return kernel.Routine{Key: map8Key, Portable: map8Go}
 }
+
+func map9() kernel.Routine {
+	return kernel.Routine{Key: map9Key, Portable: map9Go}
+}
+
+func map10() kernel.Routine {
+	return kernel.Routine{Key: map10Key, Portable: map10Go}
+}

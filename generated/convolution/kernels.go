@@ -18,16 +18,16 @@ func along1Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			total += x0 * x1
+			total += float64(x0 * x1)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -42,16 +42,16 @@ func across1Go(c *kernel.Call) {
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
 				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
-				total += x0 * x1
+				total += float64(x0 * x1)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }

@@ -54,6 +54,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VCMPPS $1, Y0, Y15, Y1
 	VMOVUPS (SI)(R8*1), Y2
@@ -124,18 +127,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func reluMap1AVX512(c *Call)
@@ -176,6 +181,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VCMPPS $1, Z0, Z31, K1
 	VMOVUPS (SI)(R8*1), Z1
@@ -246,20 +254,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func reluMap2AVX2(c *Call)
@@ -298,6 +308,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Y15, Y0
 	VMAXPS (SI)(R8*1), Y15, Y1
 	VMAXPS (SI)(R8*2), Y15, Y2
@@ -351,18 +364,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func reluMap2AVX512(c *Call)
@@ -401,6 +416,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Z31, Z0
 	VMAXPS (SI)(R8*1), Z31, Z1
 	VMAXPS (SI)(R8*2), Z31, Z2
@@ -454,20 +472,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func eluMap1AVX2(c *Call)
@@ -493,6 +513,8 @@ TEXT ·eluMap1AVX2(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -511,6 +533,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMAXPS Y0, Y15, Y1
 	VMOVUPS (SI)(R8*1), Y2
@@ -700,6 +725,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y1, (DX)(CX*1)
 	VMOVNTPS Y3, 32(DX)(CX*1)
@@ -740,6 +770,8 @@ TEXT ·eluMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -758,6 +790,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMAXPS Z0, Z31, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -912,6 +947,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -962,6 +1004,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS Y14, Y0
 	VFMADD231PS (SI), Y15, Y0
 	VMOVUPS Y14, Y1
@@ -1020,18 +1065,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func linearMap1AVX512(c *Call)
@@ -1073,6 +1120,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS Z30, Z0
 	VFMADD231PS (SI), Z31, Z0
 	VMOVUPS Z30, Z1
@@ -1131,20 +1181,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func powMap1AVX2(c *Call)
@@ -1192,6 +1244,8 @@ TEXT ·powMap1AVX2(SB), 0, $288-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -64(CX*4), R11
@@ -1210,6 +1264,9 @@ row_x0:
 	JGT by16_end
 
 by16:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VBROADCASTSS f7fffffff<>(SB), Y1
 	VANDPS Y1, Y0, Y2
@@ -1532,6 +1589,10 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	JMP ahead_end
+
 stream16:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
@@ -1598,6 +1659,8 @@ TEXT ·powMap1AVX512(SB), 0, $512-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -192(CX*4), R11
@@ -1616,6 +1679,9 @@ row_x0:
 	JGT by48_end
 
 by48:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VANDPS Z23, Z0, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -1950,6 +2016,12 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	JMP ahead_end
+
 stream48:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -1997,6 +2069,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMULPS Y0, Y0, Y0
 	VMOVUPS (SI)(R8*1), Y1
@@ -2061,18 +2136,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func powMap2AVX512(c *Call)
@@ -2112,6 +2189,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMULPS Z0, Z0, Z0
 	VMOVUPS (SI)(R8*1), Z1
@@ -2176,20 +2256,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func clipMap1AVX2(c *Call)
@@ -2233,6 +2315,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Y15, Y0
 	VMAXPS (SI)(R8*1), Y15, Y1
 	VMAXPS (SI)(R8*2), Y15, Y2
@@ -2304,18 +2389,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func clipMap1AVX512(c *Call)
@@ -2359,6 +2446,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Z31, Z0
 	VMAXPS (SI)(R8*1), Z31, Z1
 	VMAXPS (SI)(R8*2), Z31, Z2
@@ -2430,20 +2520,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func roundMap1AVX2(c *Call)
@@ -2481,6 +2573,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VROUNDPS $8, (SI), Y0
 	VROUNDPS $8, (SI)(R8*1), Y1
 	VROUNDPS $8, (SI)(R8*2), Y2
@@ -2534,18 +2629,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func roundMap1AVX512(c *Call)
@@ -2583,6 +2680,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VRNDSCALEPS $8, (SI), Z0
 	VRNDSCALEPS $8, (SI)(R8*1), Z1
 	VRNDSCALEPS $8, (SI)(R8*2), Z2
@@ -2636,20 +2736,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func logisticMap1AVX2(c *Call)
@@ -2671,6 +2773,8 @@ TEXT ·logisticMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -2689,6 +2793,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VBROADCASTSS f80000000<>(SB), Y0
 	VXORPS (SI), Y0, Y1
 	VXORPS (SI)(R8*1), Y0, Y2
@@ -2864,6 +2971,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
@@ -2902,6 +3014,8 @@ TEXT ·logisticMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -2920,6 +3034,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VXORPS (SI), Z27, Z0
 	VXORPS (SI)(R8*1), Z27, Z1
 	VXORPS (SI)(R8*2), Z27, Z2
@@ -3063,6 +3180,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -3097,6 +3221,8 @@ TEXT ·swishMap1AVX2(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -3115,6 +3241,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (BX), Y0
 	VMOVUPS (SI), Y1
 	VMULPS Y1, Y0, Y2
@@ -3295,6 +3424,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y2, 32(DX)(CX*1)
@@ -3334,6 +3468,8 @@ TEXT ·swishMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -3352,6 +3488,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMULPS Z0, Z27, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -3500,6 +3639,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -3531,6 +3677,8 @@ TEXT ·siluMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -3549,6 +3697,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VBROADCASTSS f80000000<>(SB), Y1
 	VXORPS Y1, Y0, Y2
@@ -3729,6 +3880,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y1, (DX)(CX*1)
 	VMOVNTPS Y2, 32(DX)(CX*1)
@@ -3767,6 +3923,8 @@ TEXT ·siluMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -3785,6 +3943,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VXORPS Z27, Z0, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -3933,6 +4094,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -3966,6 +4134,8 @@ TEXT ·softReluMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -64(CX*4), R11
@@ -3984,6 +4154,9 @@ row_x0:
 	JGT by16_end
 
 by16:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMULPS Y0, Y14, Y1
 	VMOVUPS (SI)(R8*1), Y2
@@ -4267,6 +4440,10 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	JMP ahead_end
+
 stream16:
 	VMOVNTPS Y1, (DX)(CX*1)
 	VMOVNTPS Y0, 32(DX)(CX*1)
@@ -4309,6 +4486,8 @@ TEXT ·softReluMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -192(CX*4), R11
@@ -4327,6 +4506,9 @@ row_x0:
 	JGT by48_end
 
 by48:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMULPS Z0, Z30, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -4617,6 +4799,12 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	JMP ahead_end
+
 stream48:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -4649,6 +4837,8 @@ TEXT ·mishMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -4667,6 +4857,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMINPS Y0, Y15, Y1
 	VMOVUPS (SI)(R8*1), Y2
@@ -4870,6 +5063,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y2, (DX)(CX*1)
 	VMOVNTPS Y3, 32(DX)(CX*1)
@@ -4911,6 +5109,8 @@ TEXT ·mishMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -4929,6 +5129,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMINPS Z0, Z31, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -5095,6 +5298,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -5147,6 +5357,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS Y12, Y0
 	VFMADD231PS (SI), Y13, Y0
 	VMOVUPS Y12, Y1
@@ -5217,18 +5430,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func hardsigmoidMap1AVX512(c *Call)
@@ -5272,6 +5487,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS Z28, Z0
 	VFMADD231PS (SI), Z29, Z0
 	VMOVUPS Z28, Z1
@@ -5342,20 +5560,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func hardswishMap1AVX2(c *Call)
@@ -5399,6 +5619,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMOVUPS Y12, Y1
 	VFMADD231PS Y0, Y13, Y1
@@ -5481,18 +5704,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func hardswishMap1AVX512(c *Call)
@@ -5536,6 +5761,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMOVUPS Z28, Z1
 	VFMADD231PS Z0, Z29, Z1
@@ -5618,20 +5846,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func geluErfMap1AVX2(c *Call)
@@ -5651,6 +5881,8 @@ TEXT ·geluErfMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -96(CX*4), R11
@@ -5669,6 +5901,9 @@ row_x0:
 	JGT by24_end
 
 by24:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VBROADCASTSS f3f3504f3<>(SB), Y1
 	VMULPS Y1, Y0, Y2
@@ -5857,6 +6092,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream24:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y2, 32(DX)(CX*1)
@@ -5894,6 +6134,8 @@ TEXT ·geluErfMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -5912,6 +6154,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMULPS Z24, Z0, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -6067,6 +6312,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -6098,6 +6350,8 @@ TEXT ·geluTanhMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -6116,6 +6370,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMULPS Y0, Y0, Y1
 	VMOVUPS (SI)(R8*1), Y2
@@ -6311,6 +6568,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y1, (DX)(CX*1)
 	VMOVNTPS Y3, 32(DX)(CX*1)
@@ -6350,6 +6612,8 @@ TEXT ·geluTanhMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -6368,6 +6632,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMULPS Z0, Z0, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -6528,6 +6795,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -6575,6 +6849,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VANDPS (SI), Y15, Y0
 	VANDPS (SI)(R8*1), Y15, Y1
 	VANDPS (SI)(R8*2), Y15, Y2
@@ -6628,18 +6905,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func absMap1AVX512(c *Call)
@@ -6678,6 +6957,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VANDPS (SI), Z31, Z0
 	VANDPS (SI)(R8*1), Z31, Z1
 	VANDPS (SI)(R8*2), Z31, Z2
@@ -6731,20 +7013,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func squareMap1AVX2(c *Call)
@@ -6782,6 +7066,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMULPS Y0, Y0, Y0
 	VMOVUPS (SI)(R8*1), Y1
@@ -6840,18 +7127,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func squareMap1AVX512(c *Call)
@@ -6889,6 +7178,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMULPS Z0, Z0, Z0
 	VMOVUPS (SI)(R8*1), Z1
@@ -6947,20 +7239,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func sqrtMap1AVX2(c *Call)
@@ -6998,6 +7292,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VSQRTPS (SI), Y0
 	VSQRTPS (SI)(R8*1), Y1
 	VSQRTPS (SI)(R8*2), Y2
@@ -7051,18 +7348,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func sqrtMap1AVX512(c *Call)
@@ -7100,6 +7399,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VSQRTPS (SI), Z0
 	VSQRTPS (SI)(R8*1), Z1
 	VSQRTPS (SI)(R8*2), Z2
@@ -7153,20 +7455,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func expMap1AVX2(c *Call)
@@ -7188,6 +7492,8 @@ TEXT ·expMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -7206,6 +7512,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Y15, Y0
 	VMAXPS (SI)(R8*1), Y15, Y1
 	VMAXPS (SI)(R8*2), Y15, Y2
@@ -7365,6 +7674,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y1, (DX)(CX*1)
 	VMOVNTPS Y2, 32(DX)(CX*1)
@@ -7402,6 +7716,8 @@ TEXT ·expMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -7420,6 +7736,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Z31, Z0
 	VMAXPS (SI)(R8*1), Z31, Z1
 	VMAXPS (SI)(R8*2), Z31, Z2
@@ -7545,6 +7864,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -7572,6 +7898,8 @@ TEXT ·logMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -7590,6 +7918,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VBROADCASTSS f00800000<>(SB), Y1
 	VCMPPS $1, Y1, Y0, Y2
@@ -7845,6 +8176,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y2, 32(DX)(CX*1)
@@ -7890,6 +8226,8 @@ TEXT ·logMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -7908,6 +8246,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VCMPPS $1, Z29, Z0, K1
 	VMOVUPS (SI)(R8*1), Z1
@@ -8139,6 +8480,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z1, (DX)(CX*1)
 	VMOVNTPS Z2, 64(DX)(CX*1)
@@ -8166,6 +8514,8 @@ TEXT ·tanhMap1AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -8184,6 +8534,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VBROADCASTSS f7fffffff<>(SB), Y1
 	VANDPS Y1, Y0, Y2
@@ -8400,6 +8753,11 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y1, (DX)(CX*1)
 	VMOVNTPS Y2, 32(DX)(CX*1)
@@ -8436,6 +8794,8 @@ TEXT ·tanhMap1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -8454,6 +8814,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VANDPS Z24, Z0, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -8601,6 +8964,13 @@ tail_end:
 done:
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 stream64:
 	VMOVNTPS Z8, (DX)(CX*1)

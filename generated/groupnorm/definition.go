@@ -28,6 +28,11 @@ func routines() []kernel.Routine {
 		map5(),
 		map6(),
 		map7(),
+		map8(),
+		map9(),
+		map10(),
+		map11(),
+		map12(),
 	}
 }
 

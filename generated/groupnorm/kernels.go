@@ -18,15 +18,15 @@ func along1Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			total += x0
+			total += float64(x0)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -40,15 +40,15 @@ func across1Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				total += x0
+				total += float64(x0)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -70,7 +70,7 @@ func map1Go(c *kernel.Call) {
 	}
 }
 
-const along2Key = "along add: x0; x1; sub 0 1; mul 2 2"
+const along2Key = "along add repeats 2: x0; x1; sub 0 1; mul 2 2"
 
 // along2Go computes
 //
@@ -81,17 +81,17 @@ func along2Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
 			t1 := x0 - x1
-			total += t1 * t1
+			total += float64(t1 * t1)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -107,17 +107,17 @@ func across2Go(c *kernel.Call) {
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
 				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
 				t1 := x0 - x1
-				total += t1 * t1
+				total += float64(t1 * t1)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -159,12 +159,32 @@ func map3Go(c *kernel.Call) {
 	}
 }
 
-const map4Key = "map: x0; x1; sub 0 1; x2; mul 2 3; x3; add 4 5"
+const map4Key = "map repeats 6: x0; x1; sub 0 1; x2; mul 2 3"
 
 // map4Go computes
 //
-//	out[row, col] = (x0 - x1) * x2 + x3
+//	out[row, col] = (x0 - x1) * x2
 func map4Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = (x0 - x1) * x2
+		}
+	}
+}
+
+const map5Key = "map: x0; x1; sub 0 1; x2; mul 2 3; x3; add 4 5"
+
+// map5Go computes
+//
+//	out[row, col] = (x0 - x1) * x2 + x3
+func map5Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -181,12 +201,34 @@ func map4Go(c *kernel.Call) {
 	}
 }
 
-const map5Key = "map: x0; x1; mul 0 1"
+const map6Key = "map repeats 6: x0; x1; sub 0 1; x2; mul 2 3; x3; add 4 5"
 
-// map5Go computes
+// map6Go computes
+//
+//	out[row, col] = (x0 - x1) * x2 + x3
+func map6Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = (x0-x1)*x2 + x3
+		}
+	}
+}
+
+const map7Key = "map: x0; x1; mul 0 1"
+
+// map7Go computes
 //
 //	out[row, col] = x0 * x1
-func map5Go(c *kernel.Call) {
+func map7Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -199,12 +241,72 @@ func map5Go(c *kernel.Call) {
 	}
 }
 
-const map6Key = "map: x0"
+const map8Key = "map repeats 2: x0; x1; mul 0 1"
 
-// map6Go computes
+// map8Go computes
+//
+//	out[row, col] = x0 * x1
+func map8Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+		}
+	}
+}
+
+const map9Key = "map repeats 2: x0; x1; sub 0 1; x2; mul 2 3"
+
+// map9Go computes
+//
+//	out[row, col] = (x0 - x1) * x2
+func map9Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = (x0 - x1) * x2
+		}
+	}
+}
+
+const map10Key = "map repeats 2: x0; x1; sub 0 1; x2; mul 2 3; x3; add 4 5"
+
+// map10Go computes
+//
+//	out[row, col] = (x0 - x1) * x2 + x3
+func map10Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = (x0-x1)*x2 + x3
+		}
+	}
+}
+
+const map11Key = "map: x0"
+
+// map11Go computes
 //
 //	out[row, col] = x0
-func map6Go(c *kernel.Call) {
+func map11Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
@@ -215,12 +317,12 @@ func map6Go(c *kernel.Call) {
 	}
 }
 
-const map7Key = "map: 1; x0; u0; add 1 2; sqrt 3; div 0 4"
+const map12Key = "map: 1; x0; u0; add 1 2; sqrt 3; div 0 4"
 
-// map7Go computes
+// map12Go computes
 //
 //	out[row, col] = 1 / sqrt(x0 + u0)
-func map7Go(c *kernel.Call) {
+func map12Go(c *kernel.Call) {
 	u := *(*[1]float32)(unsafe.Pointer(c.Uniforms))
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)

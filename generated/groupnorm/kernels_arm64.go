@@ -105,3 +105,48 @@ func map7() kernel.Routine {
 //
 //go:noescape
 func map7NEON(c *kernel.Call)
+
+func map8() kernel.Routine {
+	return kernel.Routine{Key: map8Key, Portable: map8Go, NEON: map8NEON}
+}
+
+// map8NEON is map8Go in assembly.
+//
+//go:noescape
+func map8NEON(c *kernel.Call)
+
+func map9() kernel.Routine {
+	return kernel.Routine{Key: map9Key, Portable: map9Go, NEON: map9NEON}
+}
+
+// map9NEON is map9Go in assembly.
+//
+//go:noescape
+func map9NEON(c *kernel.Call)
+
+func map10() kernel.Routine {
+	return kernel.Routine{Key: map10Key, Portable: map10Go, NEON: map10NEON}
+}
+
+// map10NEON is map10Go in assembly.
+//
+//go:noescape
+func map10NEON(c *kernel.Call)
+
+func map11() kernel.Routine {
+	return kernel.Routine{Key: map11Key, Portable: map11Go, NEON: map11NEON}
+}
+
+// map11NEON is map11Go in assembly.
+//
+//go:noescape
+func map11NEON(c *kernel.Call)
+
+func map12() kernel.Routine {
+	return kernel.Routine{Key: map12Key, Portable: map12Go, NEON: map12NEON}
+}
+
+// map12NEON is map12Go in assembly.
+//
+//go:noescape
+func map12NEON(c *kernel.Call)

@@ -29,6 +29,10 @@ func routines() []kernel.Routine {
 		map6(),
 		map7(),
 		map8(),
+		map9(),
+		map10(),
+		map11(),
+		map12(),
 	}
 }
 

@@ -54,3 +54,19 @@ func map7() kernel.Routine {
 func map8() kernel.Routine {
 	return kernel.Routine{Key: map8Key, Portable: map8Go}
 }
+
+func map9() kernel.Routine {
+	return kernel.Routine{Key: map9Key, Portable: map9Go}
+}
+
+func map10() kernel.Routine {
+	return kernel.Routine{Key: map10Key, Portable: map10Go}
+}
+
+func map11() kernel.Routine {
+	return kernel.Routine{Key: map11Key, Portable: map11Go}
+}
+
+func map12() kernel.Routine {
+	return kernel.Routine{Key: map12Key, Portable: map12Go}
+}

@@ -32,6 +32,8 @@ TEXT ·along1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -51,6 +53,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y1
 	VMULPS Y1, Y1, Y1
 	VMOVUPS (SI)(R8*1), Y2
@@ -106,6 +111,11 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -127,6 +137,8 @@ TEXT ·along1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -146,6 +158,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VMULPS Z1, Z1, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -202,6 +217,13 @@ accumulate_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -499,7 +521,7 @@ tail_end:
 // func map1AVX2(c *Call)
 //
 //	out[row, col] = x0 * pow(u0 + u1 * (x1 / u2), u3)
-TEXT ·map1AVX2(SB), 0, $392-8
+TEXT ·map1AVX2(SB), 0, $408-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -544,9 +566,15 @@ TEXT ·map1AVX2(SB), 0, $392-8
 	VMOVUPS Y0, 256(BX)
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R11
-	IMUL3Q $8, 128(DI), R9
 	MOVQ 136(DI), R12
+	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
+	MOVQ 0(DI), AX
+	IMULQ 112(DI), AX
+	MOVQ AX, 360(BX)
+	MOVQ 0(DI), AX
+	IMULQ 144(DI), AX
+	MOVQ AX, 368(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -64(CX*4), R14
@@ -573,6 +601,9 @@ row_x1:
 	JGT by16_end
 
 by16:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (R8), Y0
 	VMOVUPS (BX), Y1
 	VDIVPS Y1, Y0, Y0
@@ -913,6 +944,13 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	MOVQ 360(BX), AX
+	PREFETCHT1 (SI)(AX*1)
+	MOVQ 368(BX), AX
+	PREFETCHT1 (R8)(AX*1)
+	JMP ahead_end
+
 stream16:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
@@ -925,7 +963,7 @@ stream8:
 // func map1AVX512(c *Call)
 //
 //	out[row, col] = x0 * pow(u0 + u1 * (x1 / u2), u3)
-TEXT ·map1AVX512(SB), 0, $520-8
+TEXT ·map1AVX512(SB), 0, $536-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -975,9 +1013,15 @@ TEXT ·map1AVX512(SB), 0, $520-8
 	KMOVW K1, 256(BX)
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R11
-	IMUL3Q $16, 128(DI), R9
 	MOVQ 136(DI), R12
+	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
+	MOVQ 0(DI), AX
+	IMULQ 112(DI), AX
+	MOVQ AX, 456(BX)
+	MOVQ 0(DI), AX
+	IMULQ 144(DI), AX
+	MOVQ AX, 464(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -192(CX*4), R14
@@ -1004,6 +1048,9 @@ row_x1:
 	JGT by48_end
 
 by48:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (R8), Z0
 	VDIVPS Z23, Z0, Z0
 	VMOVUPS (R8)(R10*1), Z1
@@ -1351,6 +1398,17 @@ tail_end:
 done:
 	VZEROUPPER
 	RET
+
+ahead:
+	MOVQ 456(BX), AX
+	PREFETCHT1 (SI)(AX*1)
+	PREFETCHT1 64(SI)(AX*1)
+	PREFETCHT1 128(SI)(AX*1)
+	MOVQ 464(BX), AX
+	PREFETCHT1 (R8)(AX*1)
+	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 128(R8)(AX*1)
+	JMP ahead_end
 
 stream48:
 	VMOVNTPS Z0, (DX)(CX*1)

@@ -78,15 +78,15 @@ func along2Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			total += x0
+			total += float64(x0)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -100,15 +100,15 @@ func across2Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				total += x0
+				total += float64(x0)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -138,14 +138,14 @@ const along3Key = "along add: 1"
 func along3Go(c *kernel.Call) {
 	for row := range c.Rows {
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for range c.Cols {
-			total += 1
+			total += float64(1)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -158,14 +158,14 @@ func across3Go(c *kernel.Call) {
 	for row := range c.Rows {
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for range c.Depth {
-				total += 1
+				total += float64(1)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }

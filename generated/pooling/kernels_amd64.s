@@ -32,6 +32,8 @@ TEXT ·along1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -52,6 +54,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y2
 	VMOVUPS (SI)(R8*1), Y3
 	VCMPPS $3, Y3, Y2, Y4
@@ -116,6 +121,11 @@ nan_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X2
 	VMAXPS X2, X0, X0
@@ -141,6 +151,8 @@ TEXT ·along1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -161,6 +173,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VMOVUPS (SI)(R8*1), Z2
 	VCMPPS $3, Z2, Z1, K2
@@ -226,6 +241,13 @@ nan_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -583,6 +605,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMOVUPS (SI)(R8*1), Y1
 	VMOVUPS (SI)(R8*2), Y2
@@ -635,18 +660,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map1AVX512(c *Call)
@@ -684,6 +711,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMOVUPS (SI)(R8*1), Z1
 	VMOVUPS (SI)(R8*2), Z2
@@ -736,20 +766,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func along2AVX2(c *Call)
@@ -768,6 +800,8 @@ TEXT ·along2AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -787,6 +821,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y1
 	VADDPS (SI)(R8*1), Y1, Y1
 	VADDPS (SI)(R8*2), Y1, Y1
@@ -836,6 +873,11 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -857,6 +899,8 @@ TEXT ·along2AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -876,6 +920,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VADDPS (SI)(R8*1), Z1, Z1
 	VADDPS (SI)(R8*2), Z1, Z1
@@ -926,6 +973,13 @@ accumulate_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -1247,6 +1301,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VDIVPS Y15, Y0, Y0
 	VMOVUPS (SI)(R8*1), Y1
@@ -1305,18 +1362,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map2AVX512(c *Call)
@@ -1356,6 +1415,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VDIVPS Z31, Z0, Z0
 	VMOVUPS (SI)(R8*1), Z1
@@ -1414,20 +1476,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func along3AVX2(c *Call)
@@ -1461,6 +1525,9 @@ row:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VADDPS Y15, Y0, Y0
 	ADDQ $128, CX
 	CMPQ CX, R8
@@ -1500,6 +1567,9 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -1536,6 +1606,9 @@ row:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VADDPS Z31, Z0, Z0
 	ADDQ $256, CX
 	CMPQ CX, R8
@@ -1576,6 +1649,9 @@ accumulate_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -1794,8 +1870,8 @@ TEXT ·map3AVX2(SB), 0, $120-8
 	VCMPPS $1, Y0, Y1, Y15
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R11
-	IMUL3Q $8, 128(DI), R9
 	MOVQ 136(DI), R12
+	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
 	MOVQ 0(DI), AX
 	IMULQ 112(DI), AX
@@ -1829,6 +1905,9 @@ row_x1:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VDIVPS (R8), Y0, Y0
 	VMOVUPS (SI)(R9*1), Y1
@@ -1892,25 +1971,24 @@ done:
 	VZEROUPPER
 	RET
 
-stream32:
-	VMOVNTPS Y0, (DX)(CX*1)
-	VMOVNTPS Y1, 32(DX)(CX*1)
-	VMOVNTPS Y2, 64(DX)(CX*1)
-	VMOVNTPS Y3, 96(DX)(CX*1)
+ahead:
 	MOVQ 72(BX), AX
 	PREFETCHT1 (SI)(AX*1)
 	PREFETCHT1 64(SI)(AX*1)
 	MOVQ 80(BX), AX
 	PREFETCHT1 (R8)(AX*1)
 	PREFETCHT1 64(R8)(AX*1)
+	JMP ahead_end
+
+stream32:
+	VMOVNTPS Y0, (DX)(CX*1)
+	VMOVNTPS Y1, 32(DX)(CX*1)
+	VMOVNTPS Y2, 64(DX)(CX*1)
+	VMOVNTPS Y3, 96(DX)(CX*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	MOVQ 72(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	MOVQ 80(BX), AX
-	PREFETCHT1 (R8)(AX*1)
 	JMP stream8_end
 
 // func map3AVX512(c *Call)
@@ -1927,8 +2005,8 @@ TEXT ·map3AVX512(SB), 0, $216-8
 	VCMPPS $1, Z0, Z1, K7
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R11
-	IMUL3Q $16, 128(DI), R9
 	MOVQ 136(DI), R12
+	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
 	MOVQ 0(DI), AX
 	IMULQ 112(DI), AX
@@ -1962,6 +2040,9 @@ row_x1:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VDIVPS (R8), Z0, Z0
 	VMOVUPS (SI)(R9*1), Z1
@@ -2025,11 +2106,7 @@ done:
 	VZEROUPPER
 	RET
 
-stream64:
-	VMOVNTPS Z0, (DX)(CX*1)
-	VMOVNTPS Z1, 64(DX)(CX*1)
-	VMOVNTPS Z2, 128(DX)(CX*1)
-	VMOVNTPS Z3, 192(DX)(CX*1)
+ahead:
 	MOVQ 136(BX), AX
 	PREFETCHT1 (SI)(AX*1)
 	PREFETCHT1 64(SI)(AX*1)
@@ -2040,14 +2117,17 @@ stream64:
 	PREFETCHT1 64(R8)(AX*1)
 	PREFETCHT1 128(R8)(AX*1)
 	PREFETCHT1 192(R8)(AX*1)
+	JMP ahead_end
+
+stream64:
+	VMOVNTPS Z0, (DX)(CX*1)
+	VMOVNTPS Z1, 64(DX)(CX*1)
+	VMOVNTPS Z2, 128(DX)(CX*1)
+	VMOVNTPS Z3, 192(DX)(CX*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
 	JMP stream16_end
 
 SPLAT(f00000000, 0x0000000000000000) // 0

@@ -122,15 +122,15 @@ func along3Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			total += x0
+			total += float64(x0)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -144,15 +144,15 @@ func across3Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				total += x0
+				total += float64(x0)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -228,15 +228,15 @@ func along5Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			total += float32(math.Pow(float64(float32(math.Abs(float64(x0)))), float64(u[0])))
+			total += float64(float32(math.Pow(float64(float32(math.Abs(float64(x0)))), float64(u[0]))))
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -251,15 +251,15 @@ func across5Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				total += float32(math.Pow(float64(float32(math.Abs(float64(x0)))), float64(u[0])))
+				total += float64(float32(math.Pow(float64(float32(math.Abs(float64(x0)))), float64(u[0]))))
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -290,15 +290,15 @@ func along6Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			total += x0 * x0
+			total += float64(x0 * x0)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -312,15 +312,15 @@ func across6Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				total += x0 * x0
+				total += float64(x0 * x0)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -351,15 +351,15 @@ func along7Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			total += float32(math.Abs(float64(x0)))
+			total += float64(float32(math.Abs(float64(x0))))
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -373,15 +373,15 @@ func across7Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				total += float32(math.Abs(float64(x0)))
+				total += float64(float32(math.Abs(float64(x0))))
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }

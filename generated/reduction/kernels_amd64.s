@@ -32,6 +32,8 @@ TEXT ·along1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -52,6 +54,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y2
 	VMOVUPS (SI)(R8*1), Y3
 	VCMPPS $3, Y3, Y2, Y4
@@ -116,6 +121,11 @@ nan_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X2
 	VMAXPS X2, X0, X0
@@ -141,6 +151,8 @@ TEXT ·along1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -161,6 +173,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VMOVUPS (SI)(R8*1), Z2
 	VCMPPS $3, Z2, Z1, K2
@@ -226,6 +241,13 @@ nan_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -583,6 +605,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMOVUPS (SI)(R8*1), Y1
 	VMOVUPS (SI)(R8*2), Y2
@@ -635,18 +660,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map1AVX512(c *Call)
@@ -684,6 +711,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMOVUPS (SI)(R8*1), Z1
 	VMOVUPS (SI)(R8*2), Z2
@@ -736,20 +766,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func along2AVX2(c *Call)
@@ -768,6 +800,8 @@ TEXT ·along2AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -788,6 +822,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y2
 	VMOVUPS (SI)(R8*1), Y3
 	VCMPPS $3, Y3, Y2, Y4
@@ -852,6 +889,11 @@ nan_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X2
 	VMINPS X2, X0, X0
@@ -877,6 +919,8 @@ TEXT ·along2AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -897,6 +941,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VMOVUPS (SI)(R8*1), Z2
 	VCMPPS $3, Z2, Z1, K2
@@ -962,6 +1009,13 @@ nan_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -1300,6 +1354,8 @@ TEXT ·along3AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -1319,6 +1375,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y1
 	VADDPS (SI)(R8*1), Y1, Y1
 	VADDPS (SI)(R8*2), Y1, Y1
@@ -1368,6 +1427,11 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -1389,6 +1453,8 @@ TEXT ·along3AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -1408,6 +1474,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VADDPS (SI)(R8*1), Z1, Z1
 	VADDPS (SI)(R8*2), Z1, Z1
@@ -1458,6 +1527,13 @@ accumulate_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -1758,6 +1834,8 @@ TEXT ·along4AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -1777,6 +1855,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y1
 	VMULPS (SI)(R8*1), Y1, Y1
 	VMULPS (SI)(R8*2), Y1, Y1
@@ -1826,6 +1907,11 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VMULPS X1, X0, X0
@@ -1847,6 +1933,8 @@ TEXT ·along4AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -1866,6 +1954,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VMULPS (SI)(R8*1), Z1, Z1
 	VMULPS (SI)(R8*2), Z1, Z1
@@ -1916,6 +2007,13 @@ accumulate_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -2237,6 +2335,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VDIVPS Y15, Y0, Y0
 	VMOVUPS (SI)(R8*1), Y1
@@ -2295,18 +2396,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map2AVX512(c *Call)
@@ -2346,6 +2449,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VDIVPS Z31, Z0, Z0
 	VMOVUPS (SI)(R8*1), Z1
@@ -2404,20 +2510,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func along5AVX2(c *Call)
@@ -2481,7 +2589,9 @@ row_x0:
 	JGT by16_end
 
 by16:
-	PREFETCHT1 (SI)(R13*1)
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VANDPS (SI), Y14, Y1
 	VANDPS (SI)(R8*1), Y14, Y2
 	VANDPS Y14, Y1, Y3
@@ -2639,7 +2749,6 @@ by16_end:
 	JGT by8_end
 
 by8:
-	PREFETCHT1 (SI)(R13*1)
 	VANDPS (SI), Y14, Y1
 	VANDPS Y14, Y1, Y2
 	VCMPPS $1, f00800000<>(SB), Y2, Y3
@@ -2810,6 +2919,10 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -2886,9 +2999,9 @@ row_x0:
 	JGT by48_end
 
 by48:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VANDPS (SI), Z30, Z1
 	VANDPS (SI)(R8*1), Z30, Z2
 	VANDPS (SI)(R8*2), Z30, Z3
@@ -3072,7 +3185,6 @@ by48_end:
 	JGT by16_end
 
 by16:
-	PREFETCHT1 (SI)(R13*1)
 	VANDPS (SI), Z30, Z1
 	VANDPS Z30, Z1, Z2
 	VCMPPS $1, Z22, Z2, K1
@@ -3220,6 +3332,12 @@ accumulate_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -4161,6 +4279,8 @@ TEXT ·map3AVX2(SB), 0, $256-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -64(CX*4), R11
@@ -4179,6 +4299,9 @@ row_x0:
 	JGT by16_end
 
 by16:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Y14, Y0
 	VMAXPS (SI)(R8*1), Y14, Y1
 	VBLENDVPS Y13, Y14, Y0, Y0
@@ -4510,6 +4633,10 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	JMP ahead_end
+
 stream16:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
@@ -4573,6 +4700,8 @@ TEXT ·map3AVX512(SB), 0, $512-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -192(CX*4), R11
@@ -4591,6 +4720,9 @@ row_x0:
 	JGT by48_end
 
 by48:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Z30, Z0
 	VMAXPS (SI)(R8*1), Z30, Z1
 	VMAXPS (SI)(R8*2), Z30, Z2
@@ -4927,6 +5059,12 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	JMP ahead_end
+
 stream48:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -4953,6 +5091,8 @@ TEXT ·along6AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -4972,6 +5112,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y1
 	VMULPS Y1, Y1, Y1
 	VMOVUPS (SI)(R8*1), Y2
@@ -5027,6 +5170,11 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -5048,6 +5196,8 @@ TEXT ·along6AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -5067,6 +5217,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VMULPS Z1, Z1, Z1
 	VMOVUPS (SI)(R8*1), Z2
@@ -5123,6 +5276,13 @@ accumulate_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -5455,6 +5615,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Y15, Y0
 	VMAXPS (SI)(R8*1), Y15, Y1
 	VMAXPS (SI)(R8*2), Y15, Y2
@@ -5520,18 +5683,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map4AVX512(c *Call)
@@ -5572,6 +5737,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Z31, Z0
 	VMAXPS (SI)(R8*1), Z31, Z1
 	VMAXPS (SI)(R8*2), Z31, Z2
@@ -5637,20 +5805,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func along7AVX2(c *Call)
@@ -5670,6 +5840,8 @@ TEXT ·along7AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -5689,6 +5861,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VANDPS (SI), Y15, Y1
 	VANDPS (SI)(R8*1), Y15, Y2
 	VANDPS (SI)(R8*2), Y15, Y3
@@ -5743,6 +5918,11 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -5765,6 +5945,8 @@ TEXT ·along7AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -5784,6 +5966,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VANDPS (SI), Z31, Z1
 	VANDPS (SI)(R8*1), Z31, Z2
 	VANDPS (SI)(R8*2), Z31, Z3
@@ -5839,6 +6024,13 @@ accumulate_end:
 	JNE row
 	VZEROUPPER
 	RET
+
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
 
 accumulate:
 	VMOVSS (DX), X1
@@ -6175,6 +6367,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Y15, Y0
 	VMAXPS (SI)(R8*1), Y15, Y1
 	VMAXPS (SI)(R8*2), Y15, Y2
@@ -6234,18 +6429,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map5AVX512(c *Call)
@@ -6286,6 +6483,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMAXPS (SI), Z31, Z0
 	VMAXPS (SI)(R8*1), Z31, Z1
 	VMAXPS (SI)(R8*2), Z31, Z2
@@ -6345,20 +6545,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func map6AVX2(c *Call)
@@ -6404,6 +6606,8 @@ TEXT ·map6AVX2(SB), 0, $288-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -64(CX*4), R11
@@ -6422,6 +6626,9 @@ row_x0:
 	JGT by16_end
 
 by16:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (BX), Y0
 	VADDPS (SI), Y0, Y1
 	VADDPS (SI)(R8*1), Y0, Y0
@@ -6744,6 +6951,10 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	JMP ahead_end
+
 stream16:
 	VMOVNTPS Y1, (DX)(CX*1)
 	VMOVNTPS Y0, 32(DX)(CX*1)
@@ -6805,6 +7016,8 @@ TEXT ·map6AVX512(SB), 0, $448-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
+	MOVQ 0(DI), R13
+	IMULQ 112(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -192(CX*4), R11
@@ -6823,6 +7036,9 @@ row_x0:
 	JGT by48_end
 
 by48:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VADDPS (SI), Z23, Z0
 	VADDPS (SI)(R8*1), Z23, Z1
 	VADDPS (SI)(R8*2), Z23, Z2
@@ -7151,6 +7367,12 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	JMP ahead_end
+
 stream48:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
@@ -7198,6 +7420,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VADDPS (SI), Y15, Y0
 	VADDPS (SI)(R8*1), Y15, Y1
 	VADDPS (SI)(R8*2), Y15, Y2
@@ -7257,18 +7482,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map7AVX512(c *Call)
@@ -7308,6 +7535,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VADDPS (SI), Z31, Z0
 	VADDPS (SI)(R8*1), Z31, Z1
 	VADDPS (SI)(R8*2), Z31, Z2
@@ -7367,20 +7597,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func map8AVX2(c *Call)
@@ -7420,6 +7652,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VADDPS (SI), Y15, Y0
 	VADDPS (SI)(R8*1), Y15, Y1
 	VADDPS (SI)(R8*2), Y15, Y2
@@ -7473,18 +7708,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map8AVX512(c *Call)
@@ -7524,6 +7761,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VADDPS (SI), Z31, Z0
 	VADDPS (SI)(R8*1), Z31, Z1
 	VADDPS (SI)(R8*2), Z31, Z2
@@ -7577,20 +7817,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 SPLAT(f00000000, 0x0000000000000000) // 0

@@ -51,6 +51,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMOVUPS (SI)(R8*1), Y1
 	VMOVUPS (SI)(R8*2), Y2
@@ -103,18 +106,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map1AVX512(c *Call)
@@ -152,6 +157,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMOVUPS (SI)(R8*1), Z1
 	VMOVUPS (SI)(R8*2), Z2
@@ -204,20 +212,22 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 SPLAT(f00000007, 0x0000000700000007) // 1e-44

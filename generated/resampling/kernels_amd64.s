@@ -51,6 +51,9 @@ row_x0:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VMOVUPS (SI)(R8*1), Y1
 	VMOVUPS (SI)(R8*2), Y2
@@ -103,18 +106,20 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y0, (DX)(CX*1)
 	VMOVNTPS Y1, 32(DX)(CX*1)
 	VMOVNTPS Y2, 64(DX)(CX*1)
 	VMOVNTPS Y3, 96(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
 	JMP stream32_end
 
 stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream8_end
 
 // func map1AVX512(c *Call)
@@ -152,6 +157,9 @@ row_x0:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VMOVUPS (SI)(R8*1), Z1
 	VMOVUPS (SI)(R8*2), Z2
@@ -204,26 +212,28 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	PREFETCHT1 (SI)(R13*1)
+	PREFETCHT1 64(SI)(R13*1)
+	PREFETCHT1 128(SI)(R13*1)
+	PREFETCHT1 192(SI)(R13*1)
+	JMP ahead_end
+
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)
 	VMOVNTPS Z1, 64(DX)(CX*1)
 	VMOVNTPS Z2, 128(DX)(CX*1)
 	VMOVNTPS Z3, 192(DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
 	JMP stream64_end
 
 stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
-	PREFETCHT1 (SI)(R13*1)
 	JMP stream16_end
 
 // func along1AVX2(c *Call)
 //
 //	out[row] = sum(col: x0 * x1)
-TEXT ·along1AVX2(SB), 0, $104-8
+TEXT ·along1AVX2(SB), 0, $120-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -235,9 +245,15 @@ TEXT ·along1AVX2(SB), 0, $104-8
 	VCMPPS $1, Y1, Y2, Y15
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R11
-	IMUL3Q $8, 128(DI), R9
 	MOVQ 136(DI), R12
+	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
+	MOVQ 0(DI), AX
+	IMULQ 112(DI), AX
+	MOVQ AX, 72(BX)
+	MOVQ 0(DI), AX
+	IMULQ 144(DI), AX
+	MOVQ AX, 80(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -265,6 +281,9 @@ row_x1:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y1
 	VMULPS (R8), Y1, Y1
 	VMOVUPS (SI)(R9*1), Y2
@@ -325,6 +344,15 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	MOVQ 72(BX), AX
+	PREFETCHT1 (SI)(AX*1)
+	PREFETCHT1 64(SI)(AX*1)
+	MOVQ 80(BX), AX
+	PREFETCHT1 (R8)(AX*1)
+	PREFETCHT1 64(R8)(AX*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -333,7 +361,7 @@ accumulate:
 // func along1AVX512(c *Call)
 //
 //	out[row] = sum(col: x0 * x1)
-TEXT ·along1AVX512(SB), 0, $200-8
+TEXT ·along1AVX512(SB), 0, $216-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -345,9 +373,15 @@ TEXT ·along1AVX512(SB), 0, $200-8
 	VCMPPS $1, Z1, Z2, K7
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R11
-	IMUL3Q $16, 128(DI), R9
 	MOVQ 136(DI), R12
+	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
+	MOVQ 0(DI), AX
+	IMULQ 112(DI), AX
+	MOVQ AX, 136(BX)
+	MOVQ 0(DI), AX
+	IMULQ 144(DI), AX
+	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -375,6 +409,9 @@ row_x1:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z1
 	VMULPS (R8), Z1, Z1
 	VMOVUPS (SI)(R9*1), Z2
@@ -437,6 +474,19 @@ accumulate_end:
 	VZEROUPPER
 	RET
 
+ahead:
+	MOVQ 136(BX), AX
+	PREFETCHT1 (SI)(AX*1)
+	PREFETCHT1 64(SI)(AX*1)
+	PREFETCHT1 128(SI)(AX*1)
+	PREFETCHT1 192(SI)(AX*1)
+	MOVQ 144(BX), AX
+	PREFETCHT1 (R8)(AX*1)
+	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 128(R8)(AX*1)
+	PREFETCHT1 192(R8)(AX*1)
+	JMP ahead_end
+
 accumulate:
 	VMOVSS (DX), X1
 	VADDPS X1, X0, X0
@@ -456,8 +506,8 @@ TEXT ·across1AVX2(SB), 0, $112-8
 	VCMPPS $1, Y4, Y5, Y15
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R12
-	IMUL3Q $8, 128(DI), R10
 	MOVQ 136(DI), R13
+	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 160(DI), R11
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
@@ -643,8 +693,8 @@ TEXT ·across1AVX512(SB), 0, $208-8
 	VCMPPS $1, Z4, Z5, K7
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R12
-	IMUL3Q $16, 128(DI), R10
 	MOVQ 136(DI), R13
+	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 160(DI), R11
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX

@@ -22,6 +22,8 @@ func routines() []kernel.Routine {
 		map1(),
 		map2(),
 		map3(),
+		map4(),
+		map5(),
 	}
 }
 

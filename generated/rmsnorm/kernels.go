@@ -18,15 +18,15 @@ func along1Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			total += x0 * x0
+			total += float64(x0 * x0)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -40,15 +40,15 @@ func across1Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				total += x0 * x0
+				total += float64(x0 * x0)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -88,12 +88,50 @@ func map2Go(c *kernel.Call) {
 	}
 }
 
-const map3Key = "map: x0; x1; x2; mul 1 2; mul 0 3"
+const map3Key = "map repeats 2: x0; x1; mul 0 1"
 
 // map3Go computes
 //
-//	out[row, col] = x0 * (x1 * x2)
+//	out[row, col] = x0 * x1
 func map3Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+		}
+	}
+}
+
+const map4Key = "map: x0; x1; x2; mul 1 2; mul 0 3"
+
+// map4Go computes
+//
+//	out[row, col] = x0 * (x1 * x2)
+func map4Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * (x1 * x2)
+		}
+	}
+}
+
+const map5Key = "map repeats 4: x0; x1; x2; mul 1 2; mul 0 3"
+
+// map5Go computes
+//
+//	out[row, col] = x0 * (x1 * x2)
+func map5Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)

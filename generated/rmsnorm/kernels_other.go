@@ -26,3 +26,11 @@ func map2() kernel.Routine {
 func map3() kernel.Routine {
 	return kernel.Routine{Key: map3Key, Portable: map3Go}
 }
+
+func map4() kernel.Routine {
+	return kernel.Routine{Key: map4Key, Portable: map4Go}
+}
+
+func map5() kernel.Routine {
+	return kernel.Routine{Key: map5Key, Portable: map5Go}
+}

@@ -19,16 +19,16 @@ func along1Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			total += x0 * x1
+			total += float64(x0 * x1)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -43,16 +43,16 @@ func across1Go(c *kernel.Call) {
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
 				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
-				total += x0 * x1
+				total += float64(x0 * x1)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -143,6 +143,25 @@ func map2Go(c *kernel.Call) {
 	}
 }
 
+const map3Key = "map repeats 2: u0; x0; mul 0 1; x1; sub 2 3; exp 4"
+
+// map3Go computes
+//
+//	out[row, col] = exp(u0 * x0 - x1)
+func map3Go(c *kernel.Call) {
+	u := *(*[1]float32)(unsafe.Pointer(c.Uniforms))
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = float32(math.Exp(float64(u[0]*x0 - x1)))
+		}
+	}
+}
+
 const along3Key = "along add: x0"
 
 // along3Go computes
@@ -152,15 +171,15 @@ func along3Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			total += x0
+			total += float64(x0)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -174,25 +193,25 @@ func across3Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				total += x0
+				total += float64(x0)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
 
-const map3Key = "map: 1; x0; 0; eq 1 2; select 3 0 1; div 0 4"
+const map4Key = "map: 1; x0; 0; eq 1 2; select 3 0 1; div 0 4"
 
-// map3Go computes
+// map4Go computes
 //
 //	out[row, col] = 1 / select(x0 == 0, 1, x0)
-func map3Go(c *kernel.Call) {
+func map4Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
@@ -207,12 +226,30 @@ func map3Go(c *kernel.Call) {
 	}
 }
 
-const map4Key = "map: x0; x1; mul 0 1"
+const map5Key = "map: x0; x1; mul 0 1"
 
-// map4Go computes
+// map5Go computes
 //
 //	out[row, col] = x0 * x1
-func map4Go(c *kernel.Call) {
+func map5Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+		}
+	}
+}
+
+const map6Key = "map repeats 2: x0; x1; mul 0 1"
+
+// map6Go computes
+//
+//	out[row, col] = x0 * x1
+func map6Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -283,12 +320,12 @@ func across4Go(c *kernel.Call) {
 	}
 }
 
-const map5Key = "map: x0; x1; sub 0 1; exp 2"
+const map7Key = "map: x0; x1; sub 0 1; exp 2"
 
-// map5Go computes
+// map7Go computes
 //
 //	out[row, col] = exp(x0 - x1)
-func map5Go(c *kernel.Call) {
+func map7Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -301,7 +338,25 @@ func map5Go(c *kernel.Call) {
 	}
 }
 
-const along5Key = "along max keep: x0; x1; lt 0 1; -Inf; u0; x2; mul 4 5; select 2 3 6"
+const map8Key = "map repeats 2: x0; x1; sub 0 1; exp 2"
+
+// map8Go computes
+//
+//	out[row, col] = exp(x0 - x1)
+func map8Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = float32(math.Exp(float64(x0 - x1)))
+		}
+	}
+}
+
+const along5Key = "along max keep repeats 1: x0; x1; lt 0 1; -Inf; u0; x2; mul 4 5; select 2 3 6"
 
 // along5Go computes
 //
@@ -373,7 +428,7 @@ func across5Go(c *kernel.Call) {
 	}
 }
 
-const along6Key = "along max keep: x0; x1; lt 0 1; -Inf; u0; x2; mul 4 5; x3; add 6 7; select 2 3 8"
+const along6Key = "along max keep repeats 1: x0; x1; lt 0 1; -Inf; u0; x2; mul 4 5; x3; add 6 7; select 2 3 8"
 
 // along6Go computes
 //

@@ -91,6 +91,20 @@ func map2AVX2(c *kernel.Call)
 //go:noescape
 func map2AVX512(c *kernel.Call)
 
+func map3() kernel.Routine {
+	return kernel.Routine{Key: map3Key, Portable: map3Go, AVX2: map3AVX2, AVX512: map3AVX512}
+}
+
+// map3AVX2 is map3Go in assembly.
+//
+//go:noescape
+func map3AVX2(c *kernel.Call)
+
+// map3AVX512 is map3Go in assembly.
+//
+//go:noescape
+func map3AVX512(c *kernel.Call)
+
 func along3() kernel.Routine {
 	return kernel.Routine{Key: along3Key, Portable: along3Go, AVX2: along3AVX2, AVX512: along3AVX512}
 }
@@ -119,20 +133,6 @@ func across3AVX2(c *kernel.Call)
 //go:noescape
 func across3AVX512(c *kernel.Call)
 
-func map3() kernel.Routine {
-	return kernel.Routine{Key: map3Key, Portable: map3Go, AVX2: map3AVX2, AVX512: map3AVX512}
-}
-
-// map3AVX2 is map3Go in assembly.
-//
-//go:noescape
-func map3AVX2(c *kernel.Call)
-
-// map3AVX512 is map3Go in assembly.
-//
-//go:noescape
-func map3AVX512(c *kernel.Call)
-
 func map4() kernel.Routine {
 	return kernel.Routine{Key: map4Key, Portable: map4Go, AVX2: map4AVX2, AVX512: map4AVX512}
 }
@@ -146,6 +146,34 @@ func map4AVX2(c *kernel.Call)
 //
 //go:noescape
 func map4AVX512(c *kernel.Call)
+
+func map5() kernel.Routine {
+	return kernel.Routine{Key: map5Key, Portable: map5Go, AVX2: map5AVX2, AVX512: map5AVX512}
+}
+
+// map5AVX2 is map5Go in assembly.
+//
+//go:noescape
+func map5AVX2(c *kernel.Call)
+
+// map5AVX512 is map5Go in assembly.
+//
+//go:noescape
+func map5AVX512(c *kernel.Call)
+
+func map6() kernel.Routine {
+	return kernel.Routine{Key: map6Key, Portable: map6Go, AVX2: map6AVX2, AVX512: map6AVX512}
+}
+
+// map6AVX2 is map6Go in assembly.
+//
+//go:noescape
+func map6AVX2(c *kernel.Call)
+
+// map6AVX512 is map6Go in assembly.
+//
+//go:noescape
+func map6AVX512(c *kernel.Call)
 
 func along4() kernel.Routine {
 	return kernel.Routine{Key: along4Key, Portable: along4Go, AVX2: along4AVX2, AVX512: along4AVX512}
@@ -175,19 +203,33 @@ func across4AVX2(c *kernel.Call)
 //go:noescape
 func across4AVX512(c *kernel.Call)
 
-func map5() kernel.Routine {
-	return kernel.Routine{Key: map5Key, Portable: map5Go, AVX2: map5AVX2, AVX512: map5AVX512}
+func map7() kernel.Routine {
+	return kernel.Routine{Key: map7Key, Portable: map7Go, AVX2: map7AVX2, AVX512: map7AVX512}
 }
 
-// map5AVX2 is map5Go in assembly.
+// map7AVX2 is map7Go in assembly.
 //
 //go:noescape
-func map5AVX2(c *kernel.Call)
+func map7AVX2(c *kernel.Call)
 
-// map5AVX512 is map5Go in assembly.
+// map7AVX512 is map7Go in assembly.
 //
 //go:noescape
-func map5AVX512(c *kernel.Call)
+func map7AVX512(c *kernel.Call)
+
+func map8() kernel.Routine {
+	return kernel.Routine{Key: map8Key, Portable: map8Go, AVX2: map8AVX2, AVX512: map8AVX512}
+}
+
+// map8AVX2 is map8Go in assembly.
+//
+//go:noescape
+func map8AVX2(c *kernel.Call)
+
+// map8AVX512 is map8Go in assembly.
+//
+//go:noescape
+func map8AVX512(c *kernel.Call)
 
 func along5() kernel.Routine {
 	return kernel.Routine{Key: along5Key, Portable: along5Go, AVX2: along5AVX2, AVX512: along5AVX512}

@@ -61,6 +61,15 @@ func map2() kernel.Routine {
 //go:noescape
 func map2NEON(c *kernel.Call)
 
+func map3() kernel.Routine {
+	return kernel.Routine{Key: map3Key, Portable: map3Go, NEON: map3NEON}
+}
+
+// map3NEON is map3Go in assembly.
+//
+//go:noescape
+func map3NEON(c *kernel.Call)
+
 func along3() kernel.Routine {
 	return kernel.Routine{Key: along3Key, Portable: along3Go, NEON: along3NEON}
 }
@@ -79,15 +88,6 @@ func across3() kernel.Routine {
 //go:noescape
 func across3NEON(c *kernel.Call)
 
-func map3() kernel.Routine {
-	return kernel.Routine{Key: map3Key, Portable: map3Go, NEON: map3NEON}
-}
-
-// map3NEON is map3Go in assembly.
-//
-//go:noescape
-func map3NEON(c *kernel.Call)
-
 func map4() kernel.Routine {
 	return kernel.Routine{Key: map4Key, Portable: map4Go, NEON: map4NEON}
 }
@@ -96,6 +96,24 @@ func map4() kernel.Routine {
 //
 //go:noescape
 func map4NEON(c *kernel.Call)
+
+func map5() kernel.Routine {
+	return kernel.Routine{Key: map5Key, Portable: map5Go, NEON: map5NEON}
+}
+
+// map5NEON is map5Go in assembly.
+//
+//go:noescape
+func map5NEON(c *kernel.Call)
+
+func map6() kernel.Routine {
+	return kernel.Routine{Key: map6Key, Portable: map6Go, NEON: map6NEON}
+}
+
+// map6NEON is map6Go in assembly.
+//
+//go:noescape
+func map6NEON(c *kernel.Call)
 
 func along4() kernel.Routine {
 	return kernel.Routine{Key: along4Key, Portable: along4Go, NEON: along4NEON}
@@ -115,14 +133,23 @@ func across4() kernel.Routine {
 //go:noescape
 func across4NEON(c *kernel.Call)
 
-func map5() kernel.Routine {
-	return kernel.Routine{Key: map5Key, Portable: map5Go, NEON: map5NEON}
+func map7() kernel.Routine {
+	return kernel.Routine{Key: map7Key, Portable: map7Go, NEON: map7NEON}
 }
 
-// map5NEON is map5Go in assembly.
+// map7NEON is map7Go in assembly.
 //
 //go:noescape
-func map5NEON(c *kernel.Call)
+func map7NEON(c *kernel.Call)
+
+func map8() kernel.Routine {
+	return kernel.Routine{Key: map8Key, Portable: map8Go, NEON: map8NEON}
+}
+
+// map8NEON is map8Go in assembly.
+//
+//go:noescape
+func map8NEON(c *kernel.Call)
 
 func along5() kernel.Routine {
 	return kernel.Routine{Key: along5Key, Portable: along5Go, NEON: along5NEON}

@@ -1057,6 +1057,281 @@ tail_end:
 	BLT row
 	RET
 
+// func map3NEON(c *Call)
+//
+//	out[row, col] = exp(u0 * x0 - x1)
+TEXT ·map3NEON(SB), 0, $144-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	FMOVQ f4b4000fe(R1), F28
+	FMOVQ fc2d20000(R1), F26
+	FMOVQ f42b20000(R1), F25
+	FMOVQ f3fb8aa3b(R1), F24
+	FMOVQ f3f317218(R1), F23
+	FMOVQ f3c07d12f(R1), F22
+	FMOVQ f3d2b9d67(R1), F21
+	FMOVQ f3e2aad3e(R1), F20
+	FMOVQ f3efffee2(R1), F19
+	FMOVQ f3f7ffffb(R1), F18
+	FMOVQ f3f800000(R1), F17
+	MOVD 32(R0), R7
+	ADD $0, R7
+	VLD1R (R7), [V27.S4]
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e410 // fcmgt v16.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6ea0f83d // fneg v29.4s, v1.4s
+	VFMLA V0.S4, V27.S4, V29.S4
+	VMOV V29.B16, V0.B16
+	FMOVQ 16(R11), F1
+	FMOVQ 16(R13), F2
+	WORD $0x6ea0f85d // fneg v29.4s, v2.4s
+	VFMLA V1.S4, V27.S4, V29.S4
+	VMOV V29.B16, V1.B16
+	FMOVQ 32(R11), F2
+	FMOVQ 32(R13), F3
+	WORD $0x6ea0f87d // fneg v29.4s, v3.4s
+	VFMLA V2.S4, V27.S4, V29.S4
+	VMOV V29.B16, V2.B16
+	FMOVQ 48(R11), F3
+	FMOVQ 48(R13), F4
+	WORD $0x6ea0f89d // fneg v29.4s, v4.4s
+	VFMLA V3.S4, V27.S4, V29.S4
+	VMOV V29.B16, V3.B16
+	WORD $0x4e20f740 // fmax v0.4s, v26.4s, v0.4s
+	WORD $0x4e21f741 // fmax v1.4s, v26.4s, v1.4s
+	WORD $0x4e22f742 // fmax v2.4s, v26.4s, v2.4s
+	WORD $0x4e23f743 // fmax v3.4s, v26.4s, v3.4s
+	WORD $0x4ea0f720 // fmin v0.4s, v25.4s, v0.4s
+	WORD $0x4ea1f721 // fmin v1.4s, v25.4s, v1.4s
+	WORD $0x4ea2f722 // fmin v2.4s, v25.4s, v2.4s
+	WORD $0x4ea3f723 // fmin v3.4s, v25.4s, v3.4s
+	VMOV V28.B16, V4.B16
+	VFMLA V24.S4, V0.S4, V4.S4
+	VMOV V28.B16, V5.B16
+	VFMLA V24.S4, V1.S4, V5.S4
+	VMOV V28.B16, V6.B16
+	VFMLA V24.S4, V2.S4, V6.S4
+	VMOV V28.B16, V7.B16
+	VFMLA V24.S4, V3.S4, V7.S4
+	WORD $0x4ebcd488 // fsub v8.4s, v4.4s, v28.4s
+	WORD $0x4ebcd4a9 // fsub v9.4s, v5.4s, v28.4s
+	WORD $0x4ebcd4ca // fsub v10.4s, v6.4s, v28.4s
+	WORD $0x4ebcd4eb // fsub v11.4s, v7.4s, v28.4s
+	VFMLS V23.S4, V8.S4, V0.S4
+	VFMLS V23.S4, V9.S4, V1.S4
+	VFMLS V23.S4, V10.S4, V2.S4
+	VFMLS V23.S4, V11.S4, V3.S4
+	VMOV V21.B16, V8.B16
+	VFMLA V0.S4, V22.S4, V8.S4
+	VMOV V21.B16, V9.B16
+	VFMLA V1.S4, V22.S4, V9.S4
+	VMOV V21.B16, V10.B16
+	VFMLA V2.S4, V22.S4, V10.S4
+	VMOV V21.B16, V11.B16
+	VFMLA V3.S4, V22.S4, V11.S4
+	VMOV V20.B16, V12.B16
+	VFMLA V0.S4, V8.S4, V12.S4
+	VMOV V20.B16, V8.B16
+	VFMLA V1.S4, V9.S4, V8.S4
+	VMOV V20.B16, V9.B16
+	VFMLA V2.S4, V10.S4, V9.S4
+	VMOV V20.B16, V10.B16
+	VFMLA V3.S4, V11.S4, V10.S4
+	VMOV V19.B16, V11.B16
+	VFMLA V0.S4, V12.S4, V11.S4
+	VMOV V19.B16, V12.B16
+	VFMLA V1.S4, V8.S4, V12.S4
+	VMOV V19.B16, V8.B16
+	VFMLA V2.S4, V9.S4, V8.S4
+	VMOV V19.B16, V9.B16
+	VFMLA V3.S4, V10.S4, V9.S4
+	VMOV V18.B16, V10.B16
+	VFMLA V0.S4, V11.S4, V10.S4
+	VMOV V18.B16, V11.B16
+	VFMLA V1.S4, V12.S4, V11.S4
+	VMOV V18.B16, V12.B16
+	VFMLA V2.S4, V8.S4, V12.S4
+	VMOV V18.B16, V8.B16
+	VFMLA V3.S4, V9.S4, V8.S4
+	VMOV V17.B16, V9.B16
+	VFMLA V0.S4, V10.S4, V9.S4
+	VMOV V17.B16, V0.B16
+	VFMLA V1.S4, V11.S4, V0.S4
+	VMOV V17.B16, V1.B16
+	VFMLA V2.S4, V12.S4, V1.S4
+	VMOV V17.B16, V2.B16
+	VFMLA V3.S4, V8.S4, V2.S4
+	WORD $0x4f3f0483 // sshr v3.4s, v4.4s, #1
+	WORD $0x4f3f04a8 // sshr v8.4s, v5.4s, #1
+	WORD $0x4f3f04ca // sshr v10.4s, v6.4s, #1
+	WORD $0x4f3f04eb // sshr v11.4s, v7.4s, #1
+	VSUB V3.S4, V4.S4, V4.S4
+	VSUB V8.S4, V5.S4, V5.S4
+	VSUB V10.S4, V6.S4, V6.S4
+	VSUB V11.S4, V7.S4, V7.S4
+	VSHL $23, V3.S4, V3.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V10.S4, V10.S4
+	VSHL $23, V11.S4, V11.S4
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
+	WORD $0x6e2bdc42 // fmul v2.4s, v2.4s, v11.4s
+	VSHL $23, V4.S4, V4.S4
+	VSHL $23, V5.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	VSHL $23, V7.S4, V7.S4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
+	FMOVQ F3, (R2)
+	FMOVQ F0, 16(R2)
+	FMOVQ F1, 32(R2)
+	FMOVQ F2, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6ea0f83d // fneg v29.4s, v1.4s
+	VFMLA V0.S4, V27.S4, V29.S4
+	VMOV V29.B16, V0.B16
+	WORD $0x4e20f740 // fmax v0.4s, v26.4s, v0.4s
+	WORD $0x4ea0f720 // fmin v0.4s, v25.4s, v0.4s
+	VMOV V28.B16, V1.B16
+	VFMLA V24.S4, V0.S4, V1.S4
+	WORD $0x4ebcd422 // fsub v2.4s, v1.4s, v28.4s
+	VFMLS V23.S4, V2.S4, V0.S4
+	VMOV V21.B16, V2.B16
+	VFMLA V0.S4, V22.S4, V2.S4
+	VMOV V20.B16, V3.B16
+	VFMLA V0.S4, V2.S4, V3.S4
+	VMOV V19.B16, V2.B16
+	VFMLA V0.S4, V3.S4, V2.S4
+	VMOV V18.B16, V3.B16
+	VFMLA V0.S4, V2.S4, V3.S4
+	VMOV V17.B16, V2.B16
+	VFMLA V0.S4, V3.S4, V2.S4
+	WORD $0x4f3f0420 // sshr v0.4s, v1.4s, #1
+	VSUB V0.S4, V1.S4, V1.S4
+	VSHL $23, V0.S4, V0.S4
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	VSHL $23, V1.S4, V1.S4
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R13), [V1.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6ea0f83d // fneg v29.4s, v1.4s
+	VFMLA V0.S4, V27.S4, V29.S4
+	VMOV V29.B16, V0.B16
+	WORD $0x4e20f740 // fmax v0.4s, v26.4s, v0.4s
+	WORD $0x4ea0f720 // fmin v0.4s, v25.4s, v0.4s
+	VMOV V28.B16, V1.B16
+	VFMLA V24.S4, V0.S4, V1.S4
+	WORD $0x4ebcd422 // fsub v2.4s, v1.4s, v28.4s
+	VFMLS V23.S4, V2.S4, V0.S4
+	VMOV V21.B16, V2.B16
+	VFMLA V0.S4, V22.S4, V2.S4
+	VMOV V20.B16, V3.B16
+	VFMLA V0.S4, V2.S4, V3.S4
+	VMOV V19.B16, V2.B16
+	VFMLA V0.S4, V3.S4, V2.S4
+	VMOV V18.B16, V3.B16
+	VFMLA V0.S4, V2.S4, V3.S4
+	VMOV V17.B16, V2.B16
+	VFMLA V0.S4, V3.S4, V2.S4
+	WORD $0x4f3f0420 // sshr v0.4s, v1.4s, #1
+	VSUB V0.S4, V1.S4, V1.S4
+	VSHL $23, V0.S4, V0.S4
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	VSHL $23, V1.S4, V1.S4
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
 // func along3NEON(c *Call)
 //
 //	out[row] = sum(col: x0)
@@ -1318,10 +1593,10 @@ tail_end:
 	BLT row
 	RET
 
-// func map3NEON(c *Call)
+// func map4NEON(c *Call)
 //
 //	out[row, col] = 1 / select(x0 == 0, 1, x0)
-TEXT ·map3NEON(SB), 0, $80-8
+TEXT ·map4NEON(SB), 0, $80-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	FMOVQ f3f800000(R1), F28
@@ -1425,10 +1700,127 @@ tail_end:
 	BLT row
 	RET
 
-// func map4NEON(c *Call)
+// func map5NEON(c *Call)
 //
 //	out[row, col] = x0 * x1
-TEXT ·map4NEON(SB), 0, $144-8
+TEXT ·map5NEON(SB), 0, $144-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R11), F1
+	FMOVQ 16(R13), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R11), F2
+	FMOVQ 32(R13), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R11), F3
+	FMOVQ 48(R13), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R13), [V1.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map6NEON(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map6NEON(SB), 0, $144-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -1945,10 +2337,270 @@ tail_end:
 	BLT row
 	RET
 
-// func map5NEON(c *Call)
+// func map7NEON(c *Call)
 //
 //	out[row, col] = exp(x0 - x1)
-TEXT ·map5NEON(SB), 0, $144-8
+TEXT ·map7NEON(SB), 0, $144-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	FMOVQ f4b4000fe(R1), F28
+	FMOVQ fc2d20000(R1), F27
+	FMOVQ f42b20000(R1), F26
+	FMOVQ f3fb8aa3b(R1), F25
+	FMOVQ f3f317218(R1), F24
+	FMOVQ f3c07d12f(R1), F23
+	FMOVQ f3d2b9d67(R1), F22
+	FMOVQ f3e2aad3e(R1), F21
+	FMOVQ f3efffee2(R1), F20
+	FMOVQ f3f7ffffb(R1), F19
+	FMOVQ f3f800000(R1), F18
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e411 // fcmgt v17.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R11), F1
+	FMOVQ 16(R13), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R11), F2
+	FMOVQ 32(R13), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R11), F3
+	FMOVQ 48(R13), F4
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
+	WORD $0x4e21f761 // fmax v1.4s, v27.4s, v1.4s
+	WORD $0x4e22f762 // fmax v2.4s, v27.4s, v2.4s
+	WORD $0x4e23f763 // fmax v3.4s, v27.4s, v3.4s
+	WORD $0x4ea0f740 // fmin v0.4s, v26.4s, v0.4s
+	WORD $0x4ea1f741 // fmin v1.4s, v26.4s, v1.4s
+	WORD $0x4ea2f742 // fmin v2.4s, v26.4s, v2.4s
+	WORD $0x4ea3f743 // fmin v3.4s, v26.4s, v3.4s
+	VMOV V28.B16, V4.B16
+	VFMLA V25.S4, V0.S4, V4.S4
+	VMOV V28.B16, V5.B16
+	VFMLA V25.S4, V1.S4, V5.S4
+	VMOV V28.B16, V6.B16
+	VFMLA V25.S4, V2.S4, V6.S4
+	VMOV V28.B16, V7.B16
+	VFMLA V25.S4, V3.S4, V7.S4
+	WORD $0x4ebcd488 // fsub v8.4s, v4.4s, v28.4s
+	WORD $0x4ebcd4a9 // fsub v9.4s, v5.4s, v28.4s
+	WORD $0x4ebcd4ca // fsub v10.4s, v6.4s, v28.4s
+	WORD $0x4ebcd4eb // fsub v11.4s, v7.4s, v28.4s
+	VFMLS V24.S4, V8.S4, V0.S4
+	VFMLS V24.S4, V9.S4, V1.S4
+	VFMLS V24.S4, V10.S4, V2.S4
+	VFMLS V24.S4, V11.S4, V3.S4
+	VMOV V22.B16, V8.B16
+	VFMLA V0.S4, V23.S4, V8.S4
+	VMOV V22.B16, V9.B16
+	VFMLA V1.S4, V23.S4, V9.S4
+	VMOV V22.B16, V10.B16
+	VFMLA V2.S4, V23.S4, V10.S4
+	VMOV V22.B16, V11.B16
+	VFMLA V3.S4, V23.S4, V11.S4
+	VMOV V21.B16, V12.B16
+	VFMLA V0.S4, V8.S4, V12.S4
+	VMOV V21.B16, V8.B16
+	VFMLA V1.S4, V9.S4, V8.S4
+	VMOV V21.B16, V9.B16
+	VFMLA V2.S4, V10.S4, V9.S4
+	VMOV V21.B16, V10.B16
+	VFMLA V3.S4, V11.S4, V10.S4
+	VMOV V20.B16, V11.B16
+	VFMLA V0.S4, V12.S4, V11.S4
+	VMOV V20.B16, V12.B16
+	VFMLA V1.S4, V8.S4, V12.S4
+	VMOV V20.B16, V8.B16
+	VFMLA V2.S4, V9.S4, V8.S4
+	VMOV V20.B16, V9.B16
+	VFMLA V3.S4, V10.S4, V9.S4
+	VMOV V19.B16, V10.B16
+	VFMLA V0.S4, V11.S4, V10.S4
+	VMOV V19.B16, V11.B16
+	VFMLA V1.S4, V12.S4, V11.S4
+	VMOV V19.B16, V12.B16
+	VFMLA V2.S4, V8.S4, V12.S4
+	VMOV V19.B16, V8.B16
+	VFMLA V3.S4, V9.S4, V8.S4
+	VMOV V18.B16, V9.B16
+	VFMLA V0.S4, V10.S4, V9.S4
+	VMOV V18.B16, V0.B16
+	VFMLA V1.S4, V11.S4, V0.S4
+	VMOV V18.B16, V1.B16
+	VFMLA V2.S4, V12.S4, V1.S4
+	VMOV V18.B16, V2.B16
+	VFMLA V3.S4, V8.S4, V2.S4
+	WORD $0x4f3f0483 // sshr v3.4s, v4.4s, #1
+	WORD $0x4f3f04a8 // sshr v8.4s, v5.4s, #1
+	WORD $0x4f3f04ca // sshr v10.4s, v6.4s, #1
+	WORD $0x4f3f04eb // sshr v11.4s, v7.4s, #1
+	VSUB V3.S4, V4.S4, V4.S4
+	VSUB V8.S4, V5.S4, V5.S4
+	VSUB V10.S4, V6.S4, V6.S4
+	VSUB V11.S4, V7.S4, V7.S4
+	VSHL $23, V3.S4, V3.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V10.S4, V10.S4
+	VSHL $23, V11.S4, V11.S4
+	WORD $0x6e23dd23 // fmul v3.4s, v9.4s, v3.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
+	WORD $0x6e2bdc42 // fmul v2.4s, v2.4s, v11.4s
+	VSHL $23, V4.S4, V4.S4
+	VSHL $23, V5.S4, V5.S4
+	VSHL $23, V6.S4, V6.S4
+	VSHL $23, V7.S4, V7.S4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e25dc00 // fmul v0.4s, v0.4s, v5.4s
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	WORD $0x6e27dc42 // fmul v2.4s, v2.4s, v7.4s
+	FMOVQ F3, (R2)
+	FMOVQ F0, 16(R2)
+	FMOVQ F1, 32(R2)
+	FMOVQ F2, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
+	WORD $0x4ea0f740 // fmin v0.4s, v26.4s, v0.4s
+	VMOV V28.B16, V1.B16
+	VFMLA V25.S4, V0.S4, V1.S4
+	WORD $0x4ebcd422 // fsub v2.4s, v1.4s, v28.4s
+	VFMLS V24.S4, V2.S4, V0.S4
+	VMOV V22.B16, V2.B16
+	VFMLA V0.S4, V23.S4, V2.S4
+	VMOV V21.B16, V3.B16
+	VFMLA V0.S4, V2.S4, V3.S4
+	VMOV V20.B16, V2.B16
+	VFMLA V0.S4, V3.S4, V2.S4
+	VMOV V19.B16, V3.B16
+	VFMLA V0.S4, V2.S4, V3.S4
+	VMOV V18.B16, V2.B16
+	VFMLA V0.S4, V3.S4, V2.S4
+	WORD $0x4f3f0420 // sshr v0.4s, v1.4s, #1
+	VSUB V0.S4, V1.S4, V1.S4
+	VSHL $23, V0.S4, V0.S4
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	VSHL $23, V1.S4, V1.S4
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R13), [V1.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x4e20f760 // fmax v0.4s, v27.4s, v0.4s
+	WORD $0x4ea0f740 // fmin v0.4s, v26.4s, v0.4s
+	VMOV V28.B16, V1.B16
+	VFMLA V25.S4, V0.S4, V1.S4
+	WORD $0x4ebcd422 // fsub v2.4s, v1.4s, v28.4s
+	VFMLS V24.S4, V2.S4, V0.S4
+	VMOV V22.B16, V2.B16
+	VFMLA V0.S4, V23.S4, V2.S4
+	VMOV V21.B16, V3.B16
+	VFMLA V0.S4, V2.S4, V3.S4
+	VMOV V20.B16, V2.B16
+	VFMLA V0.S4, V3.S4, V2.S4
+	VMOV V19.B16, V3.B16
+	VFMLA V0.S4, V2.S4, V3.S4
+	VMOV V18.B16, V2.B16
+	VFMLA V0.S4, V3.S4, V2.S4
+	WORD $0x4f3f0420 // sshr v0.4s, v1.4s, #1
+	VSUB V0.S4, V1.S4, V1.S4
+	VSHL $23, V0.S4, V0.S4
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	VSHL $23, V1.S4, V1.S4
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map8NEON(c *Call)
+//
+//	out[row, col] = exp(x0 - x1)
+TEXT ·map8NEON(SB), 0, $144-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	FMOVQ f4b4000fe(R1), F28

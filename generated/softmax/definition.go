@@ -23,10 +23,12 @@ func routines() []kernel.Routine {
 		across2(),
 		map1(),
 		map2(),
+		map3(),
 		along3(),
 		across3(),
-		map3(),
 		map4(),
+		map5(),
+		map6(),
 	}
 }
 

@@ -53,7 +53,7 @@ func across1Go(c *kernel.Call) {
 	}
 }
 
-const along2Key = "along add keep: x0; x1; sub 0 1; exp 2"
+const along2Key = "along add keep repeats 2: x0; x1; sub 0 1; exp 2"
 
 // along2Go computes
 //
@@ -65,18 +65,18 @@ func along2Go(c *kernel.Call) {
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		keep := unsafe.Add(c.Keep.Data, row*c.Keep.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
 			e := float32(math.Exp(float64(x0 - x1)))
 			*(*float32)(unsafe.Add(keep, col*4)) = e
-			total += e
+			total += float64(e)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -93,18 +93,18 @@ func across2Go(c *kernel.Call) {
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		keep := unsafe.Add(c.Keep.Data, row*c.Keep.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
 				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
 				e := float32(math.Exp(float64(x0 - x1)))
 				*(*float32)(unsafe.Add(keep, depth*c.Keep.Depth+col*4)) = e
-				total += e
+				total += float64(e)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
@@ -143,7 +143,25 @@ func map2Go(c *kernel.Call) {
 	}
 }
 
-const along3Key = "along add: x0; x1; sub 0 1; exp 2"
+const map3Key = "map repeats 2: x0; x1; mul 0 1"
+
+// map3Go computes
+//
+//	out[row, col] = x0 * x1
+func map3Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+		}
+	}
+}
+
+const along3Key = "along add repeats 2: x0; x1; sub 0 1; exp 2"
 
 // along3Go computes
 //
@@ -153,16 +171,16 @@ func along3Go(c *kernel.Call) {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		total := float32(0)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			total += float32(math.Exp(float64(x0 - x1)))
+			total += float64(float32(math.Exp(float64(x0 - x1))))
 		}
 		if c.Flags&kernel.Accumulate != 0 {
-			total += *(*float32)(out)
+			total += float64(*(*float32)(out))
 		}
-		*(*float32)(out) = total
+		*(*float32)(out) = float32(total)
 	}
 }
 
@@ -177,26 +195,26 @@ func across3Go(c *kernel.Call) {
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
-			total := float32(0)
+			var total float64 // a long sum in f32, one term at a time, would lose digits
 			for depth := range c.Depth {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
 				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
-				total += float32(math.Exp(float64(x0 - x1)))
+				total += float64(float32(math.Exp(float64(x0 - x1))))
 			}
 			if c.Flags&kernel.Accumulate != 0 {
-				total += *(*float32)(unsafe.Add(out, col*4))
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
 			}
-			*(*float32)(unsafe.Add(out, col*4)) = total
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
 		}
 	}
 }
 
-const map3Key = "map: x0; log 0"
+const map4Key = "map: x0; log 0"
 
-// map3Go computes
+// map4Go computes
 //
 //	out[row, col] = log(x0)
-func map3Go(c *kernel.Call) {
+func map4Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
@@ -207,12 +225,32 @@ func map3Go(c *kernel.Call) {
 	}
 }
 
-const map4Key = "map: x0; x1; sub 0 1; x2; sub 2 3"
+const map5Key = "map: x0; x1; sub 0 1; x2; sub 2 3"
 
-// map4Go computes
+// map5Go computes
 //
 //	out[row, col] = x0 - x1 - x2
-func map4Go(c *kernel.Call) {
+func map5Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 - x1 - x2
+		}
+	}
+}
+
+const map6Key = "map repeats 6: x0; x1; sub 0 1; x2; sub 2 3"
+
+// map6Go computes
+//
+//	out[row, col] = x0 - x1 - x2
+func map6Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)

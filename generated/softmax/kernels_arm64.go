@@ -61,6 +61,15 @@ func map2() kernel.Routine {
 //go:noescape
 func map2NEON(c *kernel.Call)
 
+func map3() kernel.Routine {
+	return kernel.Routine{Key: map3Key, Portable: map3Go, NEON: map3NEON}
+}
+
+// map3NEON is map3Go in assembly.
+//
+//go:noescape
+func map3NEON(c *kernel.Call)
+
 func along3() kernel.Routine {
 	return kernel.Routine{Key: along3Key, Portable: along3Go, NEON: along3NEON}
 }
@@ -79,15 +88,6 @@ func across3() kernel.Routine {
 //go:noescape
 func across3NEON(c *kernel.Call)
 
-func map3() kernel.Routine {
-	return kernel.Routine{Key: map3Key, Portable: map3Go, NEON: map3NEON}
-}
-
-// map3NEON is map3Go in assembly.
-//
-//go:noescape
-func map3NEON(c *kernel.Call)
-
 func map4() kernel.Routine {
 	return kernel.Routine{Key: map4Key, Portable: map4Go, NEON: map4NEON}
 }
@@ -96,3 +96,21 @@ func map4() kernel.Routine {
 //
 //go:noescape
 func map4NEON(c *kernel.Call)
+
+func map5() kernel.Routine {
+	return kernel.Routine{Key: map5Key, Portable: map5Go, NEON: map5NEON}
+}
+
+// map5NEON is map5Go in assembly.
+//
+//go:noescape
+func map5NEON(c *kernel.Call)
+
+func map6() kernel.Routine {
+	return kernel.Routine{Key: map6Key, Portable: map6Go, NEON: map6NEON}
+}
+
+// map6NEON is map6Go in assembly.
+//
+//go:noescape
+func map6NEON(c *kernel.Call)

@@ -31,6 +31,10 @@ func map2() kernel.Routine {
 	return kernel.Routine{Key: map2Key, Portable: map2Go}
 }
 
+func map3() kernel.Routine {
+	return kernel.Routine{Key: map3Key, Portable: map3Go}
+}
+
 func along3() kernel.Routine {
 	return kernel.Routine{Key: along3Key, Portable: along3Go}
 }
@@ -39,10 +43,14 @@ func across3() kernel.Routine {
 	return kernel.Routine{Key: across3Key, Portable: across3Go}
 }
 
-func map3() kernel.Routine {
-	return kernel.Routine{Key: map3Key, Portable: map3Go}
-}
-
 func map4() kernel.Routine {
 	return kernel.Routine{Key: map4Key, Portable: map4Go}
+}
+
+func map5() kernel.Routine {
+	return kernel.Routine{Key: map5Key, Portable: map5Go}
+}
+
+func map6() kernel.Routine {
+	return kernel.Routine{Key: map6Key, Portable: map6Go}
 }

@@ -49,6 +49,7 @@ func (l *lowering) compile(s *Stage) {
 	}
 	r := vector.Routine{Form: vector.Along, Reduce: s.value.op, Keep: s.Keep != nil, Nodes: nodes}
 	s.Along = &Routine{Routine: r}
+	s.Along.Repeats = repeats(s, s.Reduced)
 	r.Form = vector.Across
 	s.Across = &Routine{Routine: r}
 	for _, n := range droppers(nil, s.value.args[1]) {
@@ -69,6 +70,26 @@ func droppers(reads []*node, n *node) []*node {
 		reads = droppers(reads, arg)
 	}
 	return reads
+}
+
+// repeats marks the inputs of a stage that depend on none of some indices.
+func repeats(s *Stage, indices formula.Set) uint8 {
+	var marks uint8
+	for i, a := range s.Inputs {
+		if a.Free&indices == 0 {
+			marks |= 1 << i
+		}
+	}
+	return marks
+}
+
+// addByRow gives a Map stage a routine for rows that run along the indices which
+// its nest reduces.
+func addByRow(n *Nest, s *Stage) {
+	if inner := s.Loops &^ n.Outer; s.Map != nil && inner != 0 && repeats(s, inner) != 0 {
+		s.ByRow = &Routine{Routine: s.Map.Routine}
+		s.ByRow.Repeats = repeats(s, inner)
+	}
 }
 
 func (l *lowering) access(n *node) *Access {

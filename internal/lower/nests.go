@@ -56,7 +56,9 @@ func (l *lowering) compileNest(n *Nest) {
 	}
 	for _, s := range n.Stages {
 		l.fuseStore(n, s)
+		addByRow(n, s)
 	}
+	n.Horizon = l.findHorizon(n)
 }
 
 func (n *Nest) writes(a *Access) bool {
@@ -96,5 +98,8 @@ func (l *lowering) export(local *Access) *Access {
 	s := &Stage{Loops: local.Free, Inputs: []*Access{local}, Out: l.temp(local.Free), Map: identity()}
 	s.Out.Temp.Global = true
 	n.Stages = append(n.Stages, s)
+	if n.Horizon != nil && local.Free.Has(n.Horizon.Index.Index) {
+		n.Horizon = nil
+	}
 	return s.Out
 }

@@ -45,6 +45,8 @@ type Program struct {
 type Nest struct {
 	Outer  formula.Set
 	Stages []*Stage
+	// Horizon, if not nil, tells which terms the nest can leave out.
+	Horizon *Horizon
 }
 
 // Temp is an f32 tensor that passes from one stage to others.
@@ -102,6 +104,9 @@ type Stage struct {
 	Out *Access
 	// Map is the routine of a stage that does not reduce; others have Along and Across.
 	Map, Along, Across *Routine
+	// ByRow, if not nil, equals Map where the inputs that it Repeats do not move
+	// along the columns. They are the results of reducing such rows.
+	ByRow *Routine
 	// Guards holds the accesses that drop a term by falling outside their tensors.
 	Guards []*Access
 	// Keep, if not nil, receives every term.
@@ -131,6 +136,9 @@ func (s *Stage) ReducesReads() bool {
 
 // Routines returns the stage's one or two routines.
 func (s *Stage) Routines() []*Routine {
+	if s.ByRow != nil {
+		return []*Routine{s.Map, s.ByRow}
+	}
 	if s.Map != nil {
 		return []*Routine{s.Map}
 	}

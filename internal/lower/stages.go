@@ -125,7 +125,7 @@ func (l *lowering) costs() map[*node]int {
 			continue
 		}
 		cost := 1
-		if n.op >= vector.Exp && n.op <= vector.Cos || n.op == vector.Pow || n.op == vector.Div || n.op == vector.Sqrt {
+		if n.op.Transcendental() || n.op == vector.Div || n.op == vector.Sqrt {
 			cost = worthStoring
 		}
 		for _, arg := range n.operands() {

@@ -28,6 +28,9 @@ const (
 	// returns. The caller sets it only if every row of Out starts on a multiple
 	// of 64 bytes.
 	Stream
+	// Ahead says that the inputs are far from the core, and that the rows which
+	// follow them are needed next. A routine may prefetch those.
+	Ahead
 )
 
 // Call holds the arguments of a routine, which leaves it unchanged. A routine

@@ -74,6 +74,9 @@ func (op Op) Arity() int {
 // first operand take one.
 func (op Op) Truth() bool { return op == Not || op >= Less && op <= Or }
 
+// Transcendental reports whether op takes a dozen instructions or more.
+func (op Op) Transcendental() bool { return op >= Exp && op <= Cos || op == Pow }
+
 // Node is one operation of a routine. A, B and C are indices of earlier nodes.
 type Node struct {
 	Op      Op
@@ -103,6 +106,9 @@ type Routine struct {
 	Reduce Op
 	// Keep makes Along and Across also store every e in Call.Keep.
 	Keep bool
+	// Repeats has bit i set if input i has one value for each row in every call.
+	// Code may keep such a value in a register, or ignore this.
+	Repeats uint8
 	// Nodes is the expression, operands first. The last node is e, which is
 	// never a truth value. Inputs are numbered from 0 without gaps, and so are
 	// uniforms.
@@ -130,6 +136,9 @@ func (r *Routine) Key() string {
 	}
 	if r.Keep {
 		key.WriteString(" keep")
+	}
+	if r.Repeats != 0 {
+		key.WriteString(" repeats " + strconv.Itoa(int(r.Repeats)))
 	}
 	separator := ": "
 	for _, n := range r.Nodes {

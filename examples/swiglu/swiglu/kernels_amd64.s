@@ -19,7 +19,7 @@
 // func map1AVX2(c *Call)
 //
 //	out[row, col] = x0 / (1 + exp(-x0)) * x1
-TEXT ·map1AVX2(SB), 0, $136-8
+TEXT ·map1AVX2(SB), 0, $152-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -35,9 +35,15 @@ TEXT ·map1AVX2(SB), 0, $136-8
 	VMOVUPS Y0, (BX)
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R11
-	IMUL3Q $8, 128(DI), R9
 	MOVQ 136(DI), R12
+	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
+	MOVQ 0(DI), AX
+	IMULQ 112(DI), AX
+	MOVQ AX, 104(BX)
+	MOVQ 0(DI), AX
+	IMULQ 144(DI), AX
+	MOVQ AX, 112(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -64,6 +70,9 @@ row_x1:
 	JGT by32_end
 
 by32:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Y0
 	VBROADCASTSS f80000000<>(SB), Y1
 	VXORPS Y1, Y0, Y2
@@ -255,6 +264,15 @@ done:
 	VZEROUPPER
 	RET
 
+ahead:
+	MOVQ 104(BX), AX
+	PREFETCHT1 (SI)(AX*1)
+	PREFETCHT1 64(SI)(AX*1)
+	MOVQ 112(BX), AX
+	PREFETCHT1 (R8)(AX*1)
+	PREFETCHT1 64(R8)(AX*1)
+	JMP ahead_end
+
 stream32:
 	VMOVNTPS Y1, (DX)(CX*1)
 	VMOVNTPS Y2, 32(DX)(CX*1)
@@ -269,7 +287,7 @@ stream8:
 // func map1AVX512(c *Call)
 //
 //	out[row, col] = x0 / (1 + exp(-x0)) * x1
-TEXT ·map1AVX512(SB), 0, $200-8
+TEXT ·map1AVX512(SB), 0, $216-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -292,9 +310,15 @@ TEXT ·map1AVX512(SB), 0, $200-8
 	VCMPPS $1, Z0, Z1, K7
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R11
-	IMUL3Q $16, 128(DI), R9
 	MOVQ 136(DI), R12
+	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
+	MOVQ 0(DI), AX
+	IMULQ 112(DI), AX
+	MOVQ AX, 136(BX)
+	MOVQ 0(DI), AX
+	IMULQ 144(DI), AX
+	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -321,6 +345,9 @@ row_x1:
 	JGT by64_end
 
 by64:
+	TESTB $4, 24(DI)
+	JNE ahead
+ahead_end:
 	VMOVUPS (SI), Z0
 	VXORPS Z27, Z0, Z1
 	VMOVUPS (SI)(R9*1), Z2
@@ -479,6 +506,19 @@ tail_end:
 done:
 	VZEROUPPER
 	RET
+
+ahead:
+	MOVQ 136(BX), AX
+	PREFETCHT1 (SI)(AX*1)
+	PREFETCHT1 64(SI)(AX*1)
+	PREFETCHT1 128(SI)(AX*1)
+	PREFETCHT1 192(SI)(AX*1)
+	MOVQ 144(BX), AX
+	PREFETCHT1 (R8)(AX*1)
+	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 128(R8)(AX*1)
+	PREFETCHT1 192(R8)(AX*1)
+	JMP ahead_end
 
 stream64:
 	VMOVNTPS Z0, (DX)(CX*1)

@@ -213,6 +213,16 @@ func (b block) step(k int) {
 
 // windowStep takes one position of the window into the sums.
 func (b block) windowStep() {
+	b.op("MOVQ", "Run_K("+nextRun+")", count)
+	b.op("TESTQ", count, count)
+	b.op("JEQ", b.labelOf("near"))
+	b.op("ADDQ", aOffset, count)
+	for _, pointer := range rowPointers[:b.rows] {
+		for offset := 0; offset < b.vectors*b.bytes; offset += line {
+			b.op("PREFETCHT1", mem(offset, pointer, count, 1))
+		}
+	}
+	b.label(b.labelOf("near"))
 	for vector := range b.vectors {
 		if !b.product.noB {
 			b.load(mem(vector*b.bytes, bRow, column, 1), b.mask(vector), b.bVector(vector))

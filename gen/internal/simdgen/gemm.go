@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -33,6 +34,12 @@ var products = []product{
 	{name: "gemmS16", doc: "is Kernels.GemmS16.", isas: isas, whole: true, needsSpare: true,
 		accumulate: func(a *asm, x, y, sum, spare string) {
 			a.op("VPMADDWD", y, x, spare)
+			a.op("VPADDD", spare, sum, sum)
+		}},
+	{name: "gemmNarrow", doc: "is Kernels.GemmNarrow.", isas: isas, whole: true, needsSpare: true,
+		accumulate: func(a *asm, x, y, sum, spare string) {
+			a.op("VPMADDUBSW", y, x, spare)
+			a.op("VPMADDWD", a.data("ones", slices.Repeat([]uint32{1<<16 | 1}, a.lanes())...), spare, spare)
 			a.op("VPADDD", spare, sum, sum)
 		}},
 	{name: "windowDot", doc: "is Kernels.WindowDot.", isas: isas, window: true,

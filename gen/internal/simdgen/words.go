@@ -119,3 +119,26 @@ func (a *asm) dotWords(bits int) {
 	w.op("JGT", "group")
 	w.ret()
 }
+
+// findWide relies on the top two bits of a byte being equal just in [-64, 63].
+func (a *asm) findWide() {
+	a.function("findWide"+a.name, "is Kernels.FindWide.", "w", "Words", 0)
+	a.op("MOVQ", wordsField("B"), "SI")
+	a.op("MOVQ", wordsField("Count"), "CX")
+	a.op("VPXOR", "Y0", "Y0", "Y0")
+	a.label("row")
+	width := a.tileVectors() * a.bytes
+	for offset := 0; offset < width; offset += avx2.bytes {
+		a.op("VMOVDQU", at(offset, "SI"), "Y1")
+		a.op("VPADDB", "Y1", "Y1", "Y2")
+		a.op("VPXOR", "Y1", "Y2", "Y2")
+		a.op("VPOR", "Y2", "Y0", "Y0")
+	}
+	a.op("ADDQ", imm(width), "SI")
+	a.op("DECQ", "CX")
+	a.op("JNE", "row")
+	a.op("VPMOVMSKB", "Y0", "AX")
+	a.op("TESTL", "AX", "AX")
+	a.op("SETNE", wordsField("Wide"))
+	a.ret()
+}

@@ -92,13 +92,27 @@ func (b *builder) chooseAxes() {
 			}
 		}
 		switch {
-		case !s.reduces || s.contraction != nil:
+		case s.contraction != nil:
+		case !s.reduces:
+			if r := s.source.ByRow; r != nil && s.repeats(r.Repeats) {
+				s.main.routine = b.code(r)
+			}
 		case s.reduced.Has(s.axes[col]):
 			s.main.routine = b.code(s.source.Along)
 		default:
 			s.main.routine = b.code(s.source.Across)
 		}
 	}
+}
+
+// repeats reports whether the marked inputs of a stage are the same along its columns.
+func (s *stage) repeats(marks uint8) bool {
+	for i, a := range s.main.inputs {
+		if marks>>i&1 != 0 && a.allUses().Has(s.axes[col]) {
+			return false
+		}
+	}
+	return true
 }
 
 // order lists a stage's axes, innermost first.

@@ -107,6 +107,9 @@ func (b *builder) chooseContractionTile(s *stage) {
 		words = min(1280, simd.L2/3/(4*k.NR))
 	}
 	channels := b.size[c.channel]
+	if c.a.inPlace && c.b.inPlace && s.limit[row]*s.limit[depth] <= k.MR {
+		words = 1 << 13 // each row of B is read once, so it might as well be in order
+	}
 	c.chunk = evenly(channels, max(words/taps, 1)*c.product.pack, lineFloats)
 	c.blocks = ceilDiv(channels, c.chunk)
 	for _, loop := range c.outer {
@@ -115,5 +118,8 @@ func (b *builder) chooseContractionTile(s *stage) {
 	c.cols = b.size[n]
 	c.prefetch = c.b.inPlace && c.b.home == inSlot && !c.product.depthwise && len(c.outer) == 0 &&
 		(taps == 1 || c.blocks == 1) && s.limit[row]*s.limit[depth] >= k.MR && 4*taps*channels*c.cols > simd.L1
+	if c.product.depthwise {
+		c.prefetch = c.a.inPlace && taps <= maxTaps && b.problem.Slots[c.a.slot].Desc.Bytes() > simd.L2/2
+	}
 	b.fuse(s)
 }

@@ -2,9 +2,12 @@ package schedule
 
 import (
 	"math"
+	"slices"
 
+	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/vector"
 )
 
 const (
@@ -16,6 +19,8 @@ const (
 	// go over the same data, at severalPassPoints, so that this stays in L1.
 	onePassPoints     = 1 << 14
 	severalPassPoints = 1 << 12
+	// partialTerms is the most terms that are summed one after another.
+	partialTerms = 48
 	// taskCycles is the least work that is worth a task of its own.
 	taskCycles = 1 << 14
 )
@@ -106,6 +111,10 @@ func (b *builder) growBox(lead *stage, order []int) {
 		switch {
 		case loop == lead.axes[col] && transposes:
 			limit, align = max(4*lineFloats, limit/b.size[lead.axes[row]]), lineFloats
+			// A blocked output is written a block at a time, from start to end.
+			if _, run := b.step(lead.out, loop); run%lineFloats == 0 {
+				limit = min(limit, run)
+			}
 		case loop == lead.axes[col]:
 			limit, align = max(4*lineFloats, limit), lineFloats
 		case loop == lead.axes[row] && transposes:
@@ -178,9 +187,16 @@ func (b *builder) chooseTile(s *stage) {
 			cols = max(4*lineFloats, room/b.box[s.axes[row]])
 		}
 		s.limit[col] = evenly(b.box[s.axes[col]], cols, lineFloats)
-		room /= s.limit[col]
-		s.limit[depth] = evenly(b.box[s.axes[depth]], room, 1)
-		s.limit[row] = evenly(b.box[s.axes[row]], room/s.limit[depth], 1)
+		// Across sums one term at a time, which over many would lose digits.
+		depths := room
+		if s.partial = s.axes[depth] != b.none && s.source.Along.Reduce == vector.Add && volume(b.size, s.reduced) > partialTerms; s.partial {
+			depths, s.limit[col] = partialTerms, evenly(s.limit[col], bufferFloats, lineFloats)
+		}
+		s.limit[depth] = evenly(b.box[s.axes[depth]], min(room/s.limit[col], depths), 1)
+		if room /= s.limit[depth]; s.partial {
+			room = min(room, bufferFloats)
+		}
+		s.limit[row] = evenly(b.box[s.axes[row]], room/s.limit[col], 1)
 	}
 	s.sweep = b.scratch.strides.room(s.loops().Len())
 	// Reduced loops move fastest, so that partial results stay in L1.
@@ -199,5 +215,28 @@ func (b *builder) chooseTile(s *stage) {
 				s.sweep = append(s.sweep, stride{loop, step})
 			}
 		}
+	}
+	b.makeReady(s)
+}
+
+// choosePrefetch has one routine fetch the next rows, if the inputs overflow L2:
+// the busiest reduction, or else one that does little but wait for memory.
+func (b *builder) choosePrefetch() {
+	var chosen *stage
+	for i := range b.stages {
+		s := &b.stages[i]
+		far := slices.ContainsFunc(s.main.inputs, func(a *access) bool {
+			return a.home == inSlot && b.problem.Slots[a.slot].Desc.Bytes() > simd.L2
+		})
+		if far && s.contraction == nil && (chosen == nil || s.cycles() > chosen.cycles()) {
+			chosen = s
+		}
+	}
+	switch {
+	case chosen == nil:
+	case chosen.copies && len(chosen.passes) > 0:
+		chosen.passes[0].flags = vector.Ahead
+	case chosen.reduces || chosen.cycles() < 1:
+		chosen.main.flags = vector.Ahead
 	}
 }

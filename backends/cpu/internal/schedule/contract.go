@@ -25,6 +25,9 @@ const callProducts = 1 << 17
 func (w *Worker) contract(s *stage, t *tile) {
 	c := s.contraction
 	p := c.product
+	if p.narrow && !w.narrowWeights(c, t) {
+		p = s16Product(w.kernels)
+	}
 	switch {
 	case c.decoder.group != 0 && w.fitsS16(c.b.zeros):
 		w.decode(s, t)
@@ -50,7 +53,8 @@ func (w *Worker) contract(s *stage, t *tile) {
 		sums = w.roomForSums(t, cols)
 	}
 	firstCol, part := w.At[n], *t
-	for block := 0; block < c.blocks && w.Err == nil; block++ {
+	blocks := w.blockCount(c)
+	for block := 0; block < blocks && w.Err == nil; block++ {
 		channels := w.seek(c, block)
 		g := geometry{words: ceilDiv(channels, p.pack)}
 		a := w.blockOfA(c, &p, t, channels, &g)
@@ -65,9 +69,9 @@ func (w *Worker) contract(s *stage, t *tile) {
 			if block == 0 && c.ending.beta != 0 && !c.ending.direct {
 				w.loadOld(s, &part, to)
 			}
-			passes := w.setEnding(s, &p, &part, block)
+			passes := w.setEnding(s, &p, &part, block == 0, block == blocks-1)
 			w.panels(c, &p, &part, a, channels, &g, to, firstCol+cols, firstCol)
-			if block == c.blocks-1 && (!c.ending.direct || len(passes) > 0) {
+			if block == blocks-1 && (!c.ending.direct || len(passes) > 0) {
 				w.finishSums(s, passes, &part, to, p.whole && c.ending.exact)
 			}
 		}
@@ -86,6 +90,19 @@ func (w *Worker) loadOld(s *stage, t *tile, sums grid) {
 	w.eachBand(t, func(plane tile, d int) {
 		w.convert(s.out, &plane, (*float32)(unsafe.Add(sums.data, d*sums.band)), sums.row/4)
 	})
+}
+
+// blockCount returns the blocks of terms in the current box, where a horizon may
+// hide some.
+func (w *Worker) blockCount(c *contraction) int {
+	if c.blocks == 1 {
+		return 1
+	}
+	blocks := ceilDiv(w.high[c.channel], c.chunk)
+	for _, loop := range c.outer {
+		blocks *= w.high[loop]
+	}
+	return blocks
 }
 
 // seek moves the reduced loops to a block, and returns its number of channels.
@@ -201,7 +218,7 @@ func (w *Worker) compensate(p *product, runs []simd.Run, zero int32) *int32 {
 	offsets := (*int32)(unsafe.Pointer(w.offsets.reserve(nr)))
 	w.columnSums = simd.Tile{
 		A: unsafe.Pointer(unsafe.SliceData(w.ones)), B: w.tile.B, C: unsafe.Pointer(offsets),
-		Rows: &x.origin, Runs: unsafe.SliceData(x.zeroRuns), M: 1, N: w.tile.N, RunCount: len(runs), LDB: w.tile.LDB,
+		Rows: &x.corner, Runs: unsafe.SliceData(x.zeroRuns), M: 1, N: w.tile.N, RunCount: len(runs), LDB: w.tile.LDB,
 	}
 	p.kernel(&w.columnSums)
 	for n, sums := 0, unsafe.Slice(offsets, w.tile.N); n < len(sums); n++ {
@@ -214,7 +231,7 @@ func (w *Worker) compensate(p *product, runs []simd.Run, zero int32) *int32 {
 // in a tile whose columns run from begin to end. After a tile's last panel that is
 // the first of the next tile.
 func (w *Worker) nextPanel(c *contraction, n, begin, end int) unsafe.Pointer {
-	if !c.prefetch {
+	if !c.prefetch || c.product.depthwise {
 		return nil
 	}
 	column, channel := w.At[n], w.At[c.channel]

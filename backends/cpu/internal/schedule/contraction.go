@@ -34,7 +34,8 @@ type contraction struct {
 	decoder decoder
 	ending  ending
 
-	// prefetch says to fetch each panel of B, which has cols columns, ahead of its use.
+	// prefetch says to fetch each panel of B, which has cols columns, ahead of its use;
+	// or in a depthwise product, A.
 	prefetch bool
 	cols     int
 }
@@ -56,9 +57,13 @@ type product struct {
 	typ  dtype.Type
 	// whole says that its sums are s32, and depthwise that A has a value for each column.
 	whole, depthwise bool
+	// narrow says that it is only exact if the bytes of B fit 7 bits.
+	narrow bool
 }
 
 func f32Product(k *simd.Kernels) product { return product{kernel: k.GemmF32, pack: 1, typ: dtype.F32} }
+
+func s16Product(k *simd.Kernels) product { return product{kernel: k.GemmS16, pack: 2, whole: true} }
 
 // exactTerms is the number of products of 8-bit values that f32 sums exactly.
 const exactTerms = 256
@@ -101,6 +106,12 @@ func (b *builder) findContractions() {
 // until after the sum.
 func (f *factor) integer(reduced formula.Set) bool {
 	return small(f.typ) && (f.scales == nil || f.scales.uses&reduced == 0)
+}
+
+// readInPlace reports whether the microkernel of p reads the factor where it lies.
+// A run may swap the planned product for one that packs both factors.
+func (c *contraction) readInPlace(f *factor, p *product) bool {
+	return f.inPlace && p.pack == c.product.pack
 }
 
 // loops returns the loops on which a factor depends.
@@ -264,12 +275,15 @@ func (b *builder) pickProduct(c *contraction, m float64) product {
 	k := b.kernels
 	// Weaving B takes several passes, which few rows do not repay.
 	weavable := len(c.b.guards) == 0 && (c.woven || m >= 32)
+	bytes := c.integer && weavable && c.b.typ == dtype.S8 && c.b.zeros == nil &&
+		(c.a.zeros == nil || c.a.zeros.uses == 0 && len(c.a.guards) == 0)
 	switch {
-	case c.integer && k.GemmBytes != nil && weavable && c.b.typ == dtype.S8 && c.b.zeros == nil &&
-		(c.a.zeros == nil || c.a.zeros.uses == 0 && len(c.a.guards) == 0):
+	case bytes && k.GemmBytes != nil:
 		return product{kernel: k.GemmBytes, pack: 4, typ: k.BytesOfA, whole: true}
+	case bytes && k.GemmNarrow != nil && c.woven && len(c.outer) == 0:
+		return product{kernel: k.GemmNarrow, pack: 4, typ: dtype.U8, whole: true, narrow: true}
 	case c.integer:
-		return product{kernel: k.GemmS16, pack: 2, whole: true}
+		return s16Product(k)
 	case k.GemmBF16 != nil && weavable && c.a.typ == dtype.BF16 && c.b.typ == dtype.BF16 && !c.a.quantized() && !c.b.quantized():
 		return product{kernel: k.GemmBF16, pack: 2, typ: dtype.BF16}
 	}

@@ -129,9 +129,9 @@ const (
 
 // setEnding sets the last steps of the microkernel for one block of terms and the
 // columns of t. It returns the passes that are left for afterwards.
-func (w *Worker) setEnding(s *stage, p *product, t *tile, block int) []pass {
+func (w *Worker) setEnding(s *stage, p *product, t *tile, first, last bool) []pass {
 	c, call, k := s.contraction, &w.tile, w.kernels
-	e, first, last := &c.ending, block == 0, block == c.blocks-1
+	e := &c.ending
 	call.Scale, call.Bias, call.Beta, call.AddSums, call.Relu = nil, nil, 0, p.whole && !first, e.relu && last
 	if p.whole && (!last || e.exact) {
 		return nil

@@ -18,7 +18,8 @@ type nest struct {
 	// each member has stages of its own.
 	memberLoop int
 	// floats is the room that the temporaries of one box need.
-	floats int
+	floats  int
+	horizon horizon
 }
 
 // stride is a loop, and the step that it takes at a time.
@@ -70,6 +71,7 @@ func (pl *Plan) addNest(source *lower.Nest, member int) {
 		pl.nests = pl.nests[:len(pl.nests)-1]
 		return
 	}
+	b.findHorizon(source.Horizon)
 	b.mergeLoops()
 	b.findContractions()
 	b.chooseAxes()
@@ -78,6 +80,7 @@ func (pl *Plan) addNest(source *lower.Nest, member int) {
 	for i := range b.stages {
 		b.chooseTile(&b.stages[i])
 	}
+	b.choosePrefetch()
 	b.chooseTasks()
 }
 
@@ -121,7 +124,8 @@ func (b *builder) addStages(source *lower.Nest) {
 
 // mergeLoops joins any two loops that every operand steps through as if they were one.
 func (b *builder) mergeLoops() {
-	var fixed, looped formula.Set
+	var looped formula.Set
+	fixed := b.horizon.low.uses | b.horizon.high.uses
 	for _, a := range b.scratch.accesses {
 		fixed |= a.value.uses
 		for i := range a.curves {
@@ -192,7 +196,10 @@ func (b *builder) placeTemps() {
 		place := func(loop int) {
 			if rest.Has(loop) && b.box[loop] != 1 {
 				a.stride[loop] = floats
-				floats *= b.box[loop]
+				// Rows a whole number of pages apart would share a few sets of the cache.
+				if floats *= b.box[loop]; floats%1024 == 0 && floats == b.box[loop] {
+					floats += lineFloats
+				}
 			}
 			rest &^= formula.Only(loop)
 		}

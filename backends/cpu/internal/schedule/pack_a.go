@@ -66,7 +66,7 @@ func (w *Worker) blockOfA(c *contraction, p *product, t *tile, channels int, g *
 		saved[i], w.At[spans[i].loop] = w.At[spans[i].loop], spans[i].begin
 	}
 	var block unsafe.Pointer
-	if f.inPlace && (channels%p.pack == 0 || w.canOverread(f, spans, g.words)) {
+	if c.readInPlace(f, p) && (channels%p.pack == 0 || w.canOverread(f, spans, g.words)) {
 		block = w.corner(f.access)
 		for i := range spans {
 			g.setStep(&spans[i], bytesOf(f.access, f.stride[spans[i].loop]))

@@ -12,13 +12,13 @@ func (w *Worker) geometryOfB(c *contraction, p *product, cols int, g *geometry) 
 	f := &c.b
 	if g.ldb = 4 * w.kernels.NR; p.depthwise {
 		g.ldb = 4 * roundUp(cols, lineFloats)
-	} else if f.inPlace && p.pack == 1 {
+	} else if c.readInPlace(f, p) && p.pack == 1 {
 		g.ldb = 4 * f.stride[c.channel]
 	}
 	step := g.words * g.ldb
 	for i := len(c.a.windows) - 1; i >= 0; i-- {
 		window := &c.a.windows[i]
-		if g.bTap[i] = step; f.inPlace {
+		if g.bTap[i] = step; c.readInPlace(f, p) {
 			g.bTap[i] = bytesOf(f.access, f.stride[window.tap])
 		}
 		step *= window.taps
@@ -31,7 +31,7 @@ func (w *Worker) panelOfB(c *contraction, p *product, n, cols, channels int, g *
 	switch {
 	case c.b.access == nil:
 		return nil
-	case c.b.inPlace:
+	case c.readInPlace(&c.b, p):
 		return w.corner(c.b.access)
 	}
 	// Unpacking writes whole words, and so up to 7 rows too many.
@@ -49,15 +49,37 @@ func (w *Worker) panelOfB(c *contraction, p *product, n, cols, channels int, g *
 		default:
 			w.weave(c, p, &t, to, g.words)
 		}
-		for i := len(c.a.windows) - 1; i >= 0; i-- {
-			window := &c.a.windows[i]
-			if w.At[window.tap]++; w.At[window.tap] < window.taps {
-				break
-			}
-			w.At[window.tap] = 0
-		}
+		w.nextTap(c)
 	}
 	return unsafe.Pointer(packed)
+}
+
+// nextTap moves to the next tap, or after the last back to the first.
+func (w *Worker) nextTap(c *contraction) {
+	for i := len(c.a.windows) - 1; i >= 0; i-- {
+		window := &c.a.windows[i]
+		if w.At[window.tap]++; w.At[window.tap] < window.taps {
+			return
+		}
+		w.At[window.tap] = 0
+	}
+}
+
+// narrowWeights reports whether the bytes of B that a tile uses all fit 7 bits.
+func (w *Worker) narrowWeights(c *contraction, t *tile) bool {
+	n, k := t.axes[col], w.kernels
+	firstCol, narrow := w.At[n], true
+	for j := 0; j < t.extent[col] && narrow; j += k.NR {
+		w.At[n] = firstCol + j
+		for range c.a.taps() {
+			w.wordKernels(&c.b, w.high[c.channel])
+			k.FindWide(&w.words)
+			narrow = narrow && !w.words.Wide
+			w.nextTap(c)
+		}
+	}
+	w.At[n] = firstCol
+	return narrow
 }
 
 // wordKernels returns the kernels that read words of B, and aims their arguments

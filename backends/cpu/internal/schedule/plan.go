@@ -57,6 +57,7 @@ type planScratch struct {
 	levels      arena[level]
 	guards      arena[guard]
 	passes      arena[pass]
+	ready       arena[readyOperand]
 	strides     arena[stride]
 	stages      arena[stage]
 	contraction arena[contraction]
@@ -75,6 +76,7 @@ func (s *planScratch) reset() {
 	s.levels.reset()
 	s.guards.reset()
 	s.passes.reset()
+	s.ready.reset()
 	s.strides.reset()
 	s.stages.reset()
 	s.contraction.reset()

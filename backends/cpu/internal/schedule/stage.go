@@ -30,6 +30,8 @@ type stage struct {
 
 	// main is the stage's own routine.
 	main pass
+	// ready, if not nil, holds the operands of a call that is all there is to a tile.
+	ready []readyOperand
 	// out receives the result, after passes: post-ops, then quantization.
 	out    *access
 	passes []pass
@@ -49,7 +51,9 @@ type stage struct {
 	// accumulates says that out holds a partial result before the stage runs: from
 	// an earlier member of a list, or because clears sets it to the identity first.
 	accumulates, clears bool
-	contraction         *contraction
+	// partial says that each tile is summed on its own, and then added.
+	partial     bool
+	contraction *contraction
 }
 
 // pass is a routine with its operands. A nil input is the result of the pass before.
@@ -57,6 +61,7 @@ type pass struct {
 	routine  vector.Func
 	inputs   []*access
 	uniforms *float32
+	flags    vector.Flags
 	// link is set on a post-op.
 	link *problem.Link
 }
@@ -207,7 +212,7 @@ func (s *stage) cycles() float64 {
 	}
 	ops := 2 + 6*len(s.passes)
 	for _, n := range r.Nodes {
-		if ops++; n.Op >= vector.Exp && n.Op <= vector.Cos || n.Op == vector.Pow {
+		if ops++; n.Op.Transcendental() {
 			ops += 12
 		}
 	}

@@ -19,7 +19,21 @@ type tables struct {
 	slides [maxWindows]slide
 	// zeroRuns is runs with every A at offset 0.
 	zeroRuns []simd.Run
-	origin   simd.Row
+	corner   simd.Row
+	// The next tile often has the same key and bands, and then only its origin
+	// differs. Rows count from the origin, which is part of each run.
+	key    tableKey
+	bands  []slide
+	origin int
+}
+
+// tableKey holds all that tables depend on, but for the bands and the origin.
+type tableKey struct {
+	contraction       *contraction
+	geometry          geometry
+	firstRow, rows    int
+	sumsRow, sumsBand int
+	slides            [maxWindows]slide
 }
 
 // class is a range of tables.rows and one of tables.runs.
@@ -45,29 +59,65 @@ type geometry struct {
 // list fills the tables for the tile at the worker's position.
 func (w *Worker) list(c *contraction, t *tile, g *geometry, sums grid) {
 	x := &w.tables
-	x.rows, x.runs, x.classes = x.rows[:0], x.runs[:0], x.classes[:0]
+	key := tableKey{contraction: c, geometry: *g, rows: t.extent[row], sumsRow: sums.row, sumsBand: sums.band}
+	origin, sliding := g.origin, [2]int{c.a.along(t.axes[row], w.plan.none), c.a.along(t.axes[depth], w.plan.none)}
+	if key.geometry.origin = 0; sliding[row] >= 0 {
+		key.firstRow = w.At[t.axes[row]]
+	}
+	firstBand := 0
+	for i := range c.a.windows {
+		if window := &c.a.windows[i]; i != sliding[row] {
+			s := window.at(w.At[window.out])
+			origin += s.base * g.aWindow[i]
+			if key.slides[i] = (slide{residue: s.residue, mask: s.mask}); i == sliding[depth] {
+				firstBand = s.base
+			}
+		}
+	}
+	same := key == x.key && len(x.bands) == t.extent[depth]
+	x.bands = slices.Grow(x.bands[:0], t.extent[depth])[:t.extent[depth]]
+	if i := sliding[depth]; i >= 0 {
+		for d := range x.bands {
+			s := c.a.windows[i].at(w.At[t.axes[depth]] + d)
+			s.base -= firstBand
+			same, x.bands[d] = same && x.bands[d] == s, s
+		}
+	}
+	if !same {
+		x.key, x.slides, x.origin = key, key.slides, 0
+		x.rows, x.runs, x.classes = x.rows[:0], x.runs[:0], x.classes[:0]
+		x.fill(c, t, sliding)
+	}
+	for i := range x.runs {
+		x.runs[i].A += origin - x.origin
+	}
+	x.origin = origin
+}
+
+// fill lists the rows and runs for the key. sliding holds each axis's window, or -1.
+func (x *tables) fill(c *contraction, t *tile, sliding [2]int) {
+	g := &x.key.geometry
 	if len(c.a.windows) == 0 {
+		x.rows = slices.Grow(x.rows, t.extent[depth]*t.extent[row])[:t.extent[depth]*t.extent[row]]
 		for d := range t.extent[depth] {
-			for r := range t.extent[row] {
-				x.rows = append(x.rows, simd.Row{A: g.origin + d*g.aAxis[depth] + r*g.aAxis[row], C: d*sums.band + r*sums.row})
+			next, rows := simd.Row{A: d * g.aAxis[depth], C: d * x.key.sumsBand}, x.rows[d*t.extent[row]:][:t.extent[row]]
+			for r := range rows {
+				rows[r], next = next, simd.Row{A: next.A + g.aAxis[row], C: next.C + x.key.sumsRow}
 			}
 		}
 		x.runs, x.classes = append(x.runs, simd.Run{K: g.words}), append(x.classes, class{rows: len(x.rows), runs: 1})
 		return
 	}
-	origin, sliding := g.origin, [2]int{c.a.along(t.axes[row], w.plan.none), c.a.along(t.axes[depth], w.plan.none)}
-	for i := range c.a.windows {
-		if window := &c.a.windows[i]; i != sliding[row] && i != sliding[depth] {
-			x.slides[i] = window.at(w.At[window.out])
-			origin += x.slides[i].base * g.aWindow[i]
-		}
-	}
-	for axis, cStep := range [2]int{row: sums.row, depth: sums.band} {
+	for axis, cStep := range [2]int{row: x.key.sumsRow, depth: x.key.sumsBand} {
 		lines := x.lines[axis][:0]
 		for p := range t.extent[axis] {
 			l := line{Row: simd.Row{A: p * g.aAxis[axis], C: p * cStep}}
 			if i := sliding[axis]; i >= 0 {
-				l.slide = c.a.windows[i].at(w.At[t.axes[axis]] + p)
+				if axis == row {
+					l.slide = c.a.windows[i].at(x.key.firstRow + p)
+				} else {
+					l.slide = x.bands[p]
+				}
 				l.A = l.base * g.aWindow[i]
 			}
 			// Insert it after the last line with the same mask, which is seldom far back.
@@ -92,7 +142,7 @@ func (w *Worker) list(c *contraction, t *tile, g *geometry, sums grid) {
 					x.slides[i] = l.slide
 				}
 			}
-			x.addClass(c, g, origin, bands[:sameBands], rows[:sameRows])
+			x.addClass(c, g, bands[:sameBands], rows[:sameRows])
 			rows = rows[sameRows:]
 		}
 		bands = bands[sameBands:]
@@ -108,17 +158,40 @@ func alike(lines []line) int {
 	return n
 }
 
-func (x *tables) addClass(c *contraction, g *geometry, origin int, bands, rows []line) {
+func (x *tables) addClass(c *contraction, g *geometry, bands, rows []line) {
 	k := class{firstRow: len(x.rows), rows: len(bands) * len(rows), firstRun: len(x.runs)}
 	for i := range bands {
-		band := simd.Row{A: origin + bands[i].A, C: bands[i].C}
+		band := bands[i].Row
 		for j := range rows {
 			x.rows = append(x.rows, simd.Row{A: band.A + rows[j].A, C: band.C + rows[j].C})
 		}
 	}
 	x.addRuns(c, g, k.firstRun, 0, simd.Run{K: g.words})
 	k.runs = len(x.runs) - k.firstRun
+	if c.product.depthwise {
+		planPrefetch(c, g, x.runs[k.firstRun:], rows)
+	}
 	x.classes = append(x.classes, k)
+}
+
+// planPrefetch has those runs of a window prefetch that meet elements first: the
+// ones which no other run will have read for an earlier output.
+func planPrefetch(c *contraction, g *geometry, runs []simd.Run, rows []line) {
+	const aheadRows = 12
+	for i := range runs {
+		runs[i].K = 0
+		if !c.prefetch || len(rows) < 2 {
+			continue
+		}
+		first := true
+		for j := range c.a.windows {
+			next := runs[i].A + c.a.windows[j].outStep*g.aWindow[j]
+			first = first && (next == runs[i].A || !slices.ContainsFunc(runs, func(r simd.Run) bool { return r.A == next }))
+		}
+		if first {
+			runs[i].K = aheadRows * (rows[1].A - rows[0].A)
+		}
+	}
 }
 
 // addRuns lists the taps of window i and those after it, from the offsets in run.

@@ -42,10 +42,15 @@ func (w *Worker) target(s *stage, t *tile, to *piece, final bool) vector.Operand
 		return rowsAt(w.buffer(valueBuffer), t.extent[col])
 	}
 	out := to.operand()
-	if s.stream && uintptr(out.Data)%(4*lineFloats) == 0 && (t.extent[row] == 1 || out.Row%(4*lineFloats) == 0) {
+	if s.stream && streamable(&out, t.extent[row]) {
 		w.call.Flags = vector.Stream
 	}
 	return out
+}
+
+// streamable reports whether each row starts a cache line.
+func streamable(out *vector.Operand, rows int) bool {
+	return uintptr(out.Data)%(4*lineFloats) == 0 && (rows == 1 || out.Row%(4*lineFloats) == 0)
 }
 
 // apply runs a pass over a tile, and returns out. value is the result of the pass before.
@@ -59,7 +64,7 @@ func (w *Worker) apply(p *pass, t *tile, value, out vector.Operand) vector.Opera
 		}
 	}
 	call.Rows, call.Depth, call.Cols = t.extent[row], t.extent[depth], t.extent[col]
-	call.Uniforms, call.Out = p.uniforms, out
+	call.Uniforms, call.Out, call.Flags = p.uniforms, out, call.Flags|p.flags
 	if w.Err == nil {
 		p.routine(call)
 	}
@@ -103,19 +108,32 @@ func (w *Worker) clear(s *stage) {
 	w.help(w.kernels.Identity, &all, rowsAt(advance(w.temps.start, t.start), 0), w.constant())
 }
 
+// accumulates reports whether the result at the worker's position has earlier terms.
+func (w *Worker) accumulates(s *stage) bool {
+	for rest := s.reduced; rest != 0; rest &= rest - 1 {
+		if w.At[rest.First()] != 0 {
+			return true
+		}
+	}
+	return s.accumulates
+}
+
 func (w *Worker) reduceTile(s *stage, t *tile) {
-	accumulates := s.accumulates
-	for rest := s.reduced; rest != 0 && !accumulates; rest &= rest - 1 {
-		accumulates = w.At[rest.First()] != 0
-	}
-	if w.call.Flags = 0; accumulates {
-		w.call.Flags = vector.Accumulate
-	}
 	var p piece
 	if s.keep != nil {
 		w.locate(&p, s.keep, t)
 		w.call.Keep = p.operand()
 	}
 	w.locate(&p, s.out, t)
-	w.apply(&s.main, t, vector.Operand{}, p.operand())
+	out := p.operand()
+	switch w.call.Flags = 0; {
+	case !w.accumulates(s):
+	case s.partial:
+		sums := w.apply(&s.main, t, vector.Operand{}, rowsAt(w.buffer(valueBuffer), t.extent[col]))
+		w.help(w.kernels.Add, t, out, out, sums)
+		return
+	default:
+		w.call.Flags = vector.Accumulate
+	}
+	w.apply(&s.main, t, vector.Operand{}, out)
 }

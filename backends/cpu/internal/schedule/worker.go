@@ -98,7 +98,7 @@ func (w *Worker) Run(pl *Plan, step, task int, slots []unsafe.Pointer, shared un
 }
 
 // Reset drops what the worker remembers of earlier runs.
-func (w *Worker) Reset() {}
+func (w *Worker) Reset() { w.tables.key.contraction = nil }
 
 func (w *Worker) runBox(n *nest, box int) {
 	for _, cut := range n.cuts {
@@ -107,12 +107,19 @@ func (w *Worker) runBox(n *nest, box int) {
 		w.At[loop], w.low[loop], w.high[loop] = low, low, min(low+n.box[loop], n.size[loop])
 		box /= cut.step
 	}
+	if h := &n.horizon; h.step != 0 {
+		w.high[h.loop] = w.visible(h, n.size[h.loop])
+	}
 	for i := range n.stages {
 		s := &n.stages[i]
 		if n.memberLoop != w.plan.none {
 			w.At[n.memberLoop] = s.member
 		}
-		w.runStage(s)
+		if s.ready != nil && len(s.sweep) == 0 {
+			w.runReady(s)
+		} else {
+			w.runStage(s)
+		}
 	}
 }
 
@@ -127,10 +134,12 @@ func (w *Worker) runStage(s *stage) {
 	}
 	t := tile{axes: s.axes}
 	for more := true; more && w.Err == nil; more = w.next(s.sweep) {
-		for axis, loop := range &s.axes {
-			t.extent[axis] = min(s.limit[axis], w.high[loop]-w.At[loop])
+		for axis := range t.extent {
+			t.extent[axis] = w.extent(s, axis)
 		}
 		switch {
+		case s.ready != nil:
+			w.runReady(s)
 		case s.contraction != nil:
 			w.contract(s, &t)
 		case !s.reduces:

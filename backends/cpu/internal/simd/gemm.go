@@ -45,7 +45,8 @@ type Tile struct {
 // Row locates a row of A and of C.
 type Row struct{ A, C int }
 
-// Run locates consecutive terms in A and B. K is at least 1.
+// Run locates consecutive terms in A and B. K is at least 1. For a Window kernel
+// it is instead 0, or the distance in bytes at which A may be prefetched.
 type Run struct{ A, B, K int }
 
 const portableMR, portableNR = 2, 16

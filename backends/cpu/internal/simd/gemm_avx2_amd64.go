@@ -17,6 +17,11 @@ func gemmF32AVX2(t *Tile)
 //go:noescape
 func gemmS16AVX2(t *Tile)
 
+// gemmNarrowAVX2 is Kernels.GemmNarrow.
+//
+//go:noescape
+func gemmNarrowAVX2(t *Tile)
+
 // windowDotAVX2 is Kernels.WindowDot.
 //
 //go:noescape
@@ -31,6 +36,11 @@ func windowSumAVX2(t *Tile)
 //
 //go:noescape
 func windowMaxAVX2(t *Tile)
+
+// findWideAVX2 is Kernels.FindWide.
+//
+//go:noescape
+func findWideAVX2(w *Words)
 
 // unpack8AVX2 is WordKernels.Unpack for fields of 8 bits.
 //

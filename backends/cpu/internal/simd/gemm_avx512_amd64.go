@@ -32,6 +32,11 @@ func gemmS16VNNIAVX512(t *Tile)
 //go:noescape
 func gemmS16AVX512(t *Tile)
 
+// gemmNarrowAVX512 is Kernels.GemmNarrow.
+//
+//go:noescape
+func gemmNarrowAVX512(t *Tile)
+
 // windowDotAVX512 is Kernels.WindowDot.
 //
 //go:noescape
@@ -46,6 +51,11 @@ func windowSumAVX512(t *Tile)
 //
 //go:noescape
 func windowMaxAVX512(t *Tile)
+
+// findWideAVX512 is Kernels.FindWide.
+//
+//go:noescape
+func findWideAVX512(w *Words)
 
 // unpack8AVX512 is WordKernels.Unpack for fields of 8 bits.
 //

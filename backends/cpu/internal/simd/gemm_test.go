@@ -13,7 +13,7 @@ import (
 // product says what a microkernel computes. Its operands are drawn so that sums
 // are exact in any order.
 type product struct {
-	draw          func(*rand.Rand) uint32
+	draw, drawB   func(*rand.Rand) uint32
 	take          func(x float64, a, b uint32) float64
 	start         float64
 	whole, window bool
@@ -62,17 +62,20 @@ func TestMicrokernels(t *testing.T) {
 			}
 			return drawSmall(random)
 		}
+		narrow := bytesProduct(dtype.U8)
+		narrow.drawB = drawNarrow
 		for name, c := range map[string]struct {
 			kernel func(*Tile)
 			product
 		}{
-			"f32":   {k.GemmF32, f32Product},
-			"s16":   {k.GemmS16, s16Product},
-			"bytes": {k.GemmBytes, bytesProduct(k.BytesOfA)},
-			"bf16":  {k.GemmBF16, bf16Product},
-			"dot":   {k.WindowDot, product{window: true, draw: drawSmall, take: f32Product.take}},
-			"sum":   {k.WindowSum, product{window: true, draw: drawSmall, take: func(x float64, a, _ uint32) float64 { return x + float(a) }}},
-			"max":   {k.WindowMax, product{window: true, start: math.Inf(-1), draw: withNaN, take: func(x float64, a, _ uint32) float64 { return max(x, float(a)) }}},
+			"f32":    {k.GemmF32, f32Product},
+			"s16":    {k.GemmS16, s16Product},
+			"bytes":  {k.GemmBytes, bytesProduct(k.BytesOfA)},
+			"narrow": {k.GemmNarrow, narrow},
+			"bf16":   {k.GemmBF16, bf16Product},
+			"dot":    {k.WindowDot, product{window: true, draw: drawSmall, take: f32Product.take}},
+			"sum":    {k.WindowSum, product{window: true, draw: drawSmall, take: func(x float64, a, _ uint32) float64 { return x + float(a) }}},
+			"max":    {k.WindowMax, product{window: true, start: math.Inf(-1), draw: withNaN, take: func(x float64, a, _ uint32) float64 { return max(x, float(a)) }}},
 		} {
 			if c.kernel != nil {
 				t.Run(name, func(t *testing.T) { testMicrokernel(t, c.kernel, c.product, k.NR) })
@@ -83,6 +86,9 @@ func TestMicrokernels(t *testing.T) {
 
 func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
 	random := rand.New(rand.NewPCG(1, 2))
+	if p.drawB == nil {
+		p.drawB = p.draw
+	}
 	var arenas [6]arena
 	for i := range arenas {
 		arenas[i] = newArena(t)
@@ -120,7 +126,7 @@ func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
 			}
 			c := words(0, extent(m, n, ldc), drawSmall)
 			tile := Tile{
-				A: words(1, lastRow+reachA, p.draw).base(), B: words(2, reachB, p.draw).base(), C: c.base(),
+				A: words(1, lastRow+reachA, p.draw).base(), B: words(2, reachB, p.drawB).base(), C: c.base(),
 				Rows: &rows[0], Runs: unsafe.SliceData(runs), M: m, N: n, RunCount: len(runs), LDB: 4 * ldb,
 				AddSums: sometimes(), Relu: sometimes(), Beta: float32(2 * random.IntN(2)),
 			}
@@ -196,6 +202,34 @@ func expect(t Tile, c unsafe.Pointer, p product) {
 			*place = x
 		}
 	}
+}
+
+// drawNarrow returns four bytes in [-64, 63].
+func drawNarrow(random *rand.Rand) uint32 {
+	bits := random.Uint32() & 0x7f7f7f7f
+	return bits | bits&0x40404040<<1
+}
+
+func TestFindWide(t *testing.T) {
+	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
+		if k.FindWide == nil {
+			return
+		}
+		const count = 3
+		panel := newArena(t).take(random, 4*count*k.NR).base()
+		for i := range count * k.NR {
+			*at[uint32](panel, 0, i) = drawNarrow(random)
+		}
+		for i := range 4 * count * k.NR {
+			for _, v := range []int8{-128, -65, 64, 127, 63, -64} {
+				*at[int8](panel, 0, i) = v
+				w := Words{B: panel, Count: count}
+				if k.FindWide(&w); w.Wide != (v < -64 || v > 63) {
+					t.Fatalf("Wide is %v with %d in byte %d", w.Wide, v, i)
+				}
+			}
+		}
+	})
 }
 
 func TestWords(t *testing.T) {

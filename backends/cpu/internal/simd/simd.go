@@ -36,6 +36,10 @@ type Kernels struct {
 	// the type BytesOfA, and those of B are s8.
 	GemmBytes func(*Tile)
 	BytesOfA  dtype.Type
+	// GemmNarrow, if the CPU has it, is GemmBytes for u8 in A and a B in which
+	// FindWide finds nothing. FindWide sets Words.Wide if a byte is outside [-64, 63].
+	GemmNarrow func(*Tile)
+	FindWide   func(*Words)
 	// GemmBF16, if the CPU has it, sums the products of pairs of bf16 in f32.
 	GemmBF16 func(*Tile)
 	// The Window kernels reduce each column on its own.

@@ -17,6 +17,7 @@ type Words struct {
 	// Flip is FlipOf the integers' type.
 	Flip uint32
 	Out  *float32
+	Wide bool
 
 	// The rest is for Dot. Each Group of rows, which divides Count, has NR scales
 	// and NR zero-points. These are whole numbers of up to 22 bits.

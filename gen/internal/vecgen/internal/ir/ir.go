@@ -21,6 +21,7 @@ const (
 	Poison // truth: the lane has seen a NaN
 
 	Uniform   // uniform Imm in each lane
+	RowValue  // the current row's one value of input Imm, in each lane
 	Cols      // the low 32 bits of Call.Cols in each lane
 	InputTail // input Imm in the lanes where a holds, without reading the others
 
@@ -104,6 +105,8 @@ type Target struct {
 	LookupBytes bool
 	// KeepsNaN says that Min and Max give NaN if either operand is NaN.
 	KeepsNaN bool
+	// RowValues says that the printer has RowValue, and then runs Setup for each row.
+	RowValues bool
 }
 
 // TableData is a constant vector. Its name tells it from all others.
@@ -123,6 +126,8 @@ type builder struct {
 	*Graph
 	Target
 	known map[Instr]Value
+	// repeats marks the inputs that are read by RowValue.
+	repeats uint8
 }
 
 func (b *builder) instr(op Op, imm uint32, args ...Value) Instr {

@@ -53,6 +53,9 @@ func (b *builder) expression(nodes []vector.Node) Value {
 func (b *builder) node(n vector.Node, x ...Value) Value {
 	switch n.Op {
 	case vector.Input:
+		if b.repeats>>n.A&1 != 0 {
+			return b.imm(RowValue, uint32(n.A))
+		}
 		return b.imm(Input, uint32(n.A))
 	case vector.Uniform:
 		return b.imm(Uniform, uint32(n.A))

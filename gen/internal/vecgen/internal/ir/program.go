@@ -33,12 +33,19 @@ type Program struct {
 	Loops []Block
 	// TailMask holds in the lanes that the tail handles. Setup leaves it ready.
 	TailMask Value
+	// Repeats marks the inputs that Setup reads, which must then run for each row.
+	Repeats uint8
 }
 
 // Build lowers r, which must be valid, with a first loop of the given width.
 func Build(r *vector.Routine, target Target, width int) *Program {
 	p := &Program{}
-	u := &unroller{builder: builder{&p.Graph, target, map[Instr]Value{}}, routine: r}
+	// A transcendental function has a long Setup, and is not short of loads.
+	busy := func(n vector.Node) bool { return n.Op.Transcendental() }
+	if target.RowValues && r.Form != vector.Across && !slices.ContainsFunc(r.Nodes, busy) {
+		p.Repeats = r.Repeats
+	}
+	u := &unroller{builder: builder{&p.Graph, target, map[Instr]Value{}, p.Repeats}, routine: r}
 	u.result = u.expression(r.Nodes)
 	u.body = u.needed(0, true, u.result)
 	if width > 1 {

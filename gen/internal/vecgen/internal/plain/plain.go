@@ -105,7 +105,11 @@ func (w *writer) load(g *jen.Group) {
 // reduce adds a loop over index that reduces into target.
 func (w *writer) reduce(g *jen.Group, index, count string, target jen.Code) {
 	r := w.routine
-	g.Id("total").Op(":=").Add(number(r.Reduce.Identity()).typed())
+	if r.Reduce == vector.Add {
+		g.Var().Id("total").Float64().Comment("a long sum in f32, one term at a time, would lose digits")
+	} else {
+		g.Id("total").Op(":=").Add(number(r.Reduce.Identity()).typed())
+	}
 	g.Add(loop(index, count, r.Keep || len(w.inputs) > 0)).BlockFunc(func(g *jen.Group) {
 		w.load(g)
 		e := w.result.code
@@ -117,13 +121,20 @@ func (w *writer) reduce(g *jen.Group, index, count string, target jen.Code) {
 		g.Add(w.combine(e))
 	})
 	g.If(jen.Id("c").Dot("Flags").Op("&").Qual(w.kernel, "Accumulate").Op("!=").Lit(0)).Block(w.combine(target))
-	g.Add(target).Op("=").Id("total")
+	total := jen.Id("total")
+	if r.Reduce == vector.Add {
+		total = jen.Float32().Call(total)
+	}
+	g.Add(target).Op("=").Add(total)
 }
 
 func (w *writer) combine(term jen.Code) jen.Code {
 	op := w.routine.Reduce
 	if op == vector.Min || op == vector.Max {
 		return jen.Id("total").Op("=").Id(op.String()).Call(jen.Id("total"), term)
+	}
+	if op == vector.Add {
+		term = jen.Float64().Call(term)
 	}
 	return jen.Id("total").Op(operators[op].symbol + "=").Add(term)
 }

@@ -14,9 +14,9 @@ import (
 )
 
 var machines = map[vector.ISA]*regalloc.Machine{
-	vector.AVX2: {Target: ir.Target{Lanes: 8}, Vectors: 16, Shape: shape},
+	vector.AVX2: {Target: ir.Target{Lanes: 8, RowValues: true}, Vectors: 16, Shape: shape},
 	// K0 cannot mask an instruction, which leaves seven.
-	vector.AVX512: {Target: ir.Target{Lanes: 16, Scale: true, OrAnd: true}, Vectors: 32, Masks: 7, Shape: shape},
+	vector.AVX512: {Target: ir.Target{Lanes: 16, Scale: true, OrAnd: true, RowValues: true}, Vectors: 32, Masks: 7, Shape: shape},
 }
 
 // File collects functions, and the constants that they share. The zero value is

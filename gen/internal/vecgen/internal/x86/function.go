@@ -49,6 +49,7 @@ type input struct {
 	pointer string // a register: the next vector
 	step    string // the bytes from one vector to the next
 	start   string // the start of the row
+	fixed   bool   // Setup reads the row's one value, so the loops leave the input alone
 	ahead   string // the bytes from a row to the one that is prefetched
 	splat   string // the vector in the frame
 }
@@ -91,7 +92,9 @@ func newFunction(file *File, r *vector.Routine, m *regalloc.Machine) *function {
 		}
 	}
 	for i := range f.inputs {
-		f.inputs[i].pointer = f.variable()
+		if f.inputs[i].fixed = f.Repeats>>i&1 != 0; !f.inputs[i].fixed {
+			f.inputs[i].pointer = f.variable()
+		}
 	}
 	if r.Keep {
 		f.keep = f.variable()
@@ -103,7 +106,7 @@ func newFunction(file *File, r *vector.Routine, m *regalloc.Machine) *function {
 			f.keepRow = f.variable()
 		}
 	}
-	for i := range f.inputs {
+	for i := range f.walked {
 		f.inputs[i].step = f.variable()
 	}
 	for i := range f.inputs {
@@ -114,6 +117,15 @@ func newFunction(file *File, r *vector.Routine, m *regalloc.Machine) *function {
 		f.limits = append(f.limits, f.variable())
 	}
 	return f
+}
+
+// walked yields the inputs that the loops step through.
+func (f *function) walked(yield func(int, input) bool) {
+	for i, in := range f.inputs {
+		if !in.fixed && !yield(i, in) {
+			return
+		}
+	}
 }
 
 func (f *function) reserve(bytes int) string {

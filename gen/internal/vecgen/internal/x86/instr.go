@@ -137,6 +137,10 @@ func (f *function) instruction(step regalloc.Step) {
 		f.emit("MOVQ", callUniforms, "AX")
 		f.emit("VBROADCASTSS", at(4*int(in.Imm), "AX"), dst)
 		return
+	case ir.RowValue:
+		f.emit("MOVQ", f.inputs[in.Imm].start, "AX")
+		f.emit("VBROADCASTSS", "(AX)", dst)
+		return
 	case ir.Cols:
 		f.emit("VBROADCASTSS", callCols, dst)
 		return
@@ -205,10 +209,7 @@ func (f *function) store(op ir.Op, x []string) {
 		f.emit("TESTB", immediate(int(vector.Stream)), callFlags)
 		f.emit("JNE", label)
 		all("VMOVUPS")
-		f.rejoin(label, func() {
-			all("VMOVNTPS")
-			f.prefetch(len(x))
-		})
+		f.rejoin(label, func() { all("VMOVNTPS") })
 	default:
 		all("VMOVUPS")
 	}

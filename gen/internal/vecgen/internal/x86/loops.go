@@ -13,8 +13,11 @@ import (
 func (f *function) print() {
 	f.prologue()
 	f.section("row")
+	if f.Repeats != 0 {
+		f.steps(f.SetupSteps)
+	}
 	if f.routine.Form != vector.Across {
-		for i, in := range f.inputs {
+		for i, in := range f.walked {
 			f.emit("MOVQ", in.start, in.pointer)
 			f.repeat(in, fmt.Sprintf("row_x%d", i), func() string { return in.pointer })
 		}
@@ -36,13 +39,17 @@ func (f *function) prologue() {
 	f.emit("MOVQ", "c+0(FP)", "DI")
 	f.emit("LEAQ", at(f.vectorBytes-1, "SP"), "BX")
 	f.emit("ANDQ", immediate(-f.vectorBytes), "BX")
-	f.steps(f.SetupSteps)
+	if f.Repeats == 0 {
+		f.steps(f.SetupSteps)
+	}
 	f.emit("MOVQ", callOut.data(), "DX")
 	if f.routine.Keep {
 		f.scalar("MOVQ", callKeep.data(), f.keepRow)
 	}
 	for _, in := range f.inputs {
 		f.scalar("MOVQ", in.data(), in.start)
+	}
+	for _, in := range f.walked {
 		f.compute(in.step, func(r string) { f.emit("IMUL3Q", immediate(f.machine.Lanes), in.col(), r) })
 	}
 	f.startPrefetch()
@@ -113,14 +120,14 @@ func (f *function) loop(i int) {
 	if f.routine.Form == vector.Across {
 		f.depthLoop(i, name)
 	} else {
-		if f.routine.Form == vector.Along && !block.Tail {
+		if i == 0 {
 			f.prefetch(block.Width)
 		}
 		f.steps(f.LoopSteps[i])
 	}
 	if !block.Tail {
 		if f.routine.Form != vector.Across {
-			for _, in := range f.inputs {
+			for _, in := range f.walked {
 				f.emit("LEAQ", f.address(in, block.Width), in.pointer)
 			}
 		}

@@ -7,50 +7,39 @@ import (
 )
 
 // A caller takes a few rows through several routines in turn, and then the rows
-// that follow. Memory would be read only during the first routine, so two kinds
-// of routine fetch the following rows of their inputs: an Along that is busy
-// computing, and a Map that does little but stream its results. Both gain 10-30%
-// on data beyond the caches, whereas a busy Map loses. A prefetch never faults.
-
-// busyLength is the number of instructions a vector from which a loop is busy.
-const busyLength = 8
+// that follow. Memory would be read only during the first routine, so the caller
+// has one of them fetch the following rows of its inputs. A prefetch never faults.
 
 const cacheLine = 64
 
-// prefetches reports whether the routine is of either kind.
-func (f *function) prefetches() bool {
-	busy := len(f.Loops[0].Code) >= busyLength*f.Loops[0].Width
-	return f.routine.Form == vector.Along && busy || f.routine.Form == vector.Map && !busy
-}
-
 // startPrefetch sets how far ahead each input is fetched.
 func (f *function) startPrefetch() {
-	if !f.prefetches() {
+	if f.routine.Form == vector.Across {
 		return
 	}
-	for i := range f.inputs {
-		in := &f.inputs[i]
-		in.ahead = f.variable()
-		f.compute(in.ahead, func(r string) {
+	for i, in := range f.walked {
+		f.inputs[i].ahead = f.variable()
+		f.compute(f.inputs[i].ahead, func(r string) {
 			f.emit("MOVQ", callRows, r)
 			f.emit("IMULQ", in.row(), r)
 		})
 	}
 }
 
-// prefetch fetches width vectors of each input to the second-level cache.
+// prefetch fetches width vectors of each input to the second-level cache, if the
+// call asks for that.
 func (f *function) prefetch(width int) {
-	if !f.prefetches() {
-		return
-	}
-	for _, in := range f.inputs {
-		index := in.ahead
-		if isMemory(index) {
-			f.emit("MOVQ", index, "AX")
-			index = "AX"
+	f.emit("TESTB", immediate(int(vector.Ahead)), callFlags)
+	f.detour("JNE", "ahead", func() {
+		for _, in := range f.walked {
+			index := in.ahead
+			if isMemory(index) {
+				f.emit("MOVQ", index, "AX")
+				index = "AX"
+			}
+			for offset := 0; offset < width*f.vectorBytes; offset += cacheLine {
+				f.emit("PREFETCHT1", fmt.Sprintf("%s(%s*1)", at(offset, in.pointer), index))
+			}
 		}
-		for offset := 0; offset < width*f.vectorBytes; offset += cacheLine {
-			f.emit("PREFETCHT1", fmt.Sprintf("%s(%s*1)", at(offset, in.pointer), index))
-		}
-	}
+	})
 }
