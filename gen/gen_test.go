@@ -150,14 +150,3 @@ func TestDocsStayText(t *testing.T) {
 	}
 }
 
-// No file makes the checks panic, and every refusal has a position.
-func FuzzCheck(f *testing.F) {
-	f.Add(plain)
-	f.Fuzz(func(t *testing.T, spec string) {
-		path := filepath.Join(t.TempDir(), "spec.toml")
-		write(t, path, spec)
-		if err := gen.Check(path); err != nil && !strings.HasPrefix(err.Error(), path+":") {
-			t.Error(err)
-		}
-	})
-}

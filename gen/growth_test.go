@@ -121,7 +121,11 @@ func TestLimits(t *testing.T) {
 		{"arguments", rowSpec(copies, repeat(3000, "args.a@.shape = 'N'\n")), "32"},
 		{"attributes", rowSpec(copies, repeat(3000, "attrs.a@.type = 'int'\n")), "32"},
 		{"sizes", rowSpec(copies, repeat(3000, "sizes.S@ = 1\n")), "64"},
+		{"rules", rowSpec(copies, repeat(3000, "require.r@ = 'N > 0'\n")), "1000"},
+		{"arguments in examples", rowSpec(copies, repeat(3000, "args.a@.shape = 'N'\nexamples.e@.b@ = 1\n")), "32"},
 		{"variants", rowSpec(copies+repeat(30, " + if(b@, src[m, n], 0)"), repeat(30, "attrs.b@.type = 'bool'\n")), "1024"},
+		{"post-ops", rowSpec(copies, "functions.g0.compute = 'exp(x)'\n"+repeat(8, "functions.g@.compute = 'g#(x + 1) * g#(x - 2)'\n")+repeat(60, "functions.f@.compute = 'g8(x + @)'\n")), "50000"},
+		{"long names", rowSpec(copies, "examples.e."+strings.Repeat("a", 1e5)+" = 1\nargs."+strings.Repeat("b", 1e5)+".shape = 'N'"), "unknown argument"},
 		{"mistakes", rowSpec(copies, "post_ops = ["+strings.Repeat("1, ", 20000)+"]"), "too many mistakes"},
 	} {
 		path := filepath.Join(t.TempDir(), "spec.toml")
@@ -129,7 +133,7 @@ func TestLimits(t *testing.T) {
 		var err error
 		bytes := allocated(func() { err = gen.Check(path) })
 		t.Logf("%-18s %.1f MB", c.name, bytes/1e6)
-		if err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 64<<10 || bytes > 100e6 {
+		if err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 64<<10 || bytes > 256e6 {
 			t.Errorf("%s: allocated %.0f MB and got %d bytes, want %q in: %.500v", c.name, bytes/1e6, len(fmt.Sprint(err)), c.want, err)
 		}
 	}

@@ -90,7 +90,7 @@ func (c *checker) suggestArg(name string) string {
 	if c.args[name] != nil {
 		return ""
 	}
-	return suggest(name, slices.Collect(maps.Keys(c.args)))
+	return c.suggest(name, slices.Collect(maps.Keys(c.args)))
 }
 
 // onAttributes checks a condition that only attributes decide.

@@ -111,7 +111,7 @@ func (c *checker) attrDefault(a *Attr) *Expr {
 func (c *checker) enumValue(k key, pos int, a *Attr, name string) *Expr {
 	i := slices.Index(a.Values, name)
 	if i < 0 {
-		return c.report(k, pos, "%s is not a value of %s%s", name, a.Name, suggest(name, a.Values))
+		return c.report(k, pos, "%s is not a value of %s%s", name, a.Name, c.suggest(name, a.Values))
 	}
 	return c.number(Whole, float64(i))
 }

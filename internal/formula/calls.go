@@ -54,7 +54,7 @@ func (c *checker) call(at scope, e *syntax.Expr) *Expr {
 		return c.report(at.key, e.Pos, "%s is a tensor, and takes its indices in square brackets", e.Text)
 	}
 	known := slices.Concat(slices.Collect(maps.Keys(c.functions)), slices.Collect(maps.Keys(mathFunctions)), slices.Collect(maps.Keys(forms)))
-	return c.report(at.key, e.Pos, "unknown function %s%s", e.Text, suggest(e.Text, known))
+	return c.report(at.key, e.Pos, "unknown function %s%s", e.Text, c.suggest(e.Text, known))
 }
 
 func (c *checker) builtin(at scope, e *syntax.Expr) *Expr {

@@ -120,7 +120,10 @@ func (c *checker) refuse(k key, pos int, format string, args ...any) {
 }
 
 // suggest returns a hint to add to a message about an unknown name.
-func suggest(name string, candidates []string) string {
+func (c *checker) suggest(name string, candidates []string) string {
+	if len(c.mistakes) >= maxMistakes {
+		return "" // the message will be dropped
+	}
 	if near := syntax.Nearest(name, slices.Sorted(slices.Values(candidates))); near != "" {
 		return fmt.Sprintf("; did you mean %s?", near)
 	}
@@ -135,6 +138,7 @@ func (c *checker) withinLimits() bool {
 		}
 	}
 	limit("args", len(d.Args), MaxArgs)
+	limit("require", len(d.Require), MaxRules)
 	limit("attrs", len(d.Attrs), MaxAttrs)
 	limit("sizes", len(d.Sizes), MaxSizes)
 	limit("functions", len(d.Functions), MaxFunctions)

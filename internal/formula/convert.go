@@ -146,7 +146,7 @@ func (c *checker) name(at scope, e *syntax.Expr) *Expr {
 			return v
 		}
 		return c.report(at.key, e.Pos, "%s is not an input or a parameter of %s%s",
-			name, at.function.Name, suggest(name, slices.Collect(maps.Keys(at.locals))))
+			name, at.function.Name, c.suggest(name, slices.Collect(maps.Keys(at.locals))))
 	}
 	if m := c.macros[name]; m != nil && at.formula {
 		return c.expand(at, m)
@@ -176,7 +176,7 @@ func (c *checker) name(at scope, e *syntax.Expr) *Expr {
 		return c.report(at.key, e.Pos, "%s is used before it is assigned", name)
 	}
 	known := slices.Concat(slices.Collect(maps.Keys(c.attrs)), slices.Collect(maps.Keys(c.macros)), slices.Collect(maps.Keys(c.sizes)))
-	hint := suggest(name, known)
+	hint := c.suggest(name, known)
 	if hint == "" && at.formula && at.exact {
 		hint = "; an index needs a size of the same name in upper case, " + strings.ToUpper(name)
 	} else if hint == "" && !at.formula && !isSizeName(name) {

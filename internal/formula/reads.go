@@ -143,7 +143,7 @@ func (c *checker) element(at scope, e *syntax.Expr) *Expr {
 			return c.report(at.key, e.Pos, "%s is read before it is assigned", e.Text)
 		}
 		known := slices.Concat(slices.Collect(maps.Keys(c.args)), slices.Collect(maps.Keys(c.tensors)))
-		return c.report(at.key, e.Pos, "unknown tensor %s%s", e.Text, suggest(e.Text, known))
+		return c.report(at.key, e.Pos, "unknown tensor %s%s", e.Text, c.suggest(e.Text, known))
 	}
 	plain := len(e.Args) == 1 && e.Member == nil && !e.Maybe
 	if a != nil && a.Kind == FloatList {

@@ -12,6 +12,7 @@ const (
 	MaxArgs      = 32
 	MaxAttrs     = 32
 	MaxSizes     = 64
+	MaxRules     = 1000
 	MaxFunctions = 1000
 	// MaxNodes bounds an expression once its macros and functions are expanded.
 	MaxNodes = 20000

@@ -9,20 +9,26 @@ import (
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
-// MaxRoutineNodes bounds the operations of all the routines of a spec together.
-const MaxRoutineNodes = 50000
+// MaxRoutineNodes bounds the operations of all the distinct routines of a spec
+// together, and MaxLoweredNodes the same with a routine counted at each use.
+const (
+	MaxRoutineNodes = 50000
+	MaxLoweredNodes = 500000
+)
 
 // routineSet collects distinct routines in the order in which they appear.
 type routineSet struct {
-	list  []*vector.Routine
-	keys  map[string]bool
-	nodes int
+	list []*vector.Routine
+	keys map[string]bool
+	// nodes counts the operations of the list, and offered those of all routines added.
+	nodes, offered int
 }
 
 func (s *routineSet) add(r *vector.Routine) {
 	if s.keys == nil {
 		s.keys = map[string]bool{}
 	}
+	s.offered += len(r.Nodes)
 	if key := r.Key(); !s.keys[key] {
 		s.keys[key], s.list = true, append(s.list, r)
 		s.nodes += len(r.Nodes)
@@ -35,7 +41,7 @@ func Routines(spec *formula.Spec) ([]*vector.Routine, []decl.Mistake) {
 	var set routineSet
 	var mistakes []decl.Mistake
 	complete := explore(spec, func(v *variant) {
-		if set.nodes > MaxRoutineNodes {
+		if set.nodes > MaxRoutineNodes || set.offered > MaxLoweredNodes {
 			return
 		}
 		program := lower(v)
@@ -58,6 +64,8 @@ func Routines(spec *formula.Spec) ([]*vector.Routine, []decl.Mistake) {
 		tooMany("enums, conditions on attributes and optional arguments give the formula more than %d variants", MaxVariants)
 	} else if set.nodes > MaxRoutineNodes {
 		tooMany("the variants of the formula hold more than %d operations in all", MaxRoutineNodes)
+	} else if set.offered > MaxLoweredNodes {
+		tooMany("the variants of the formula hold more than %d operations in all, counting those that they share", MaxLoweredNodes)
 	}
 	if len(mistakes) > 0 {
 		return nil, mistakes

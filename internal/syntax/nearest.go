@@ -4,6 +4,10 @@ import "strings"
 
 // Nearest returns the candidate that name most likely misspells, or "".
 func Nearest(name string, candidates []string) string {
+	const longest = 100 // the distance takes quadratic time
+	if len(name) > longest {
+		return ""
+	}
 	best, bound := "", min(len(name)/3, 3)+1
 	for _, candidate := range candidates {
 		if max(len(name)-len(candidate), len(candidate)-len(name)) >= bound {

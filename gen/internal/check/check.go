@@ -112,7 +112,7 @@ func (u *Unit) postOps(functions []*formula.Function) error {
 			wanted = append(wanted, fn)
 		}
 	}
-	seen := map[string]bool{}
+	seen, nodes := map[string]bool{}, 0
 	for _, fn := range wanted {
 		d := fn.Function
 		if seen[d.Name] || len(d.Inputs) < 1 || len(d.Inputs) > 2 {
@@ -122,6 +122,13 @@ func (u *Unit) postOps(functions []*formula.Function) error {
 		routines, err := lower.FunctionRoutines(fn)
 		if err != nil {
 			u.Reportf([]string{"functions", d.Name}, "%v", err)
+		}
+		for _, r := range routines {
+			nodes += len(r.Nodes)
+		}
+		if nodes > lower.MaxRoutineNodes {
+			u.Reportf([]string{"functions", d.Name}, "with this function, the post-ops of the spec hold more than %d operations in all", lower.MaxRoutineNodes)
+			break
 		}
 		text, err := (&decl.Spec{Version: decl.Version, Name: d.Name, Functions: fn.Closure()}).Encode()
 		if err != nil {

@@ -37,13 +37,22 @@ func (list Diagnostics) Error() string {
 			lines = append(lines, fmt.Sprintf("%stoo many mistakes; %d more follow", place, len(list)-i))
 			break
 		}
-		lines = append(lines, place+visible(strings.ReplaceAll(d.Message, "\n", `\n`)))
+		lines = append(lines, place+visible(strings.ReplaceAll(shortened(d.Message), "\n", `\n`)))
 		if d.Source != "" {
 			source, caret := excerpt(d.Source, d.Column-1)
 			lines = append(lines, "\t"+source, "\t"+caret)
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// shortened leaves out the middle of a message that quotes a great deal.
+func shortened(message string) string {
+	const half = 400
+	if len(message) <= 2*half {
+		return message
+	}
+	return strings.ToValidUTF8(message[:half]+"..."+message[len(message)-half:], "")
 }
 
 // reach is the most bytes of a line that are shown on either side of the caret.

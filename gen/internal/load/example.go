@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dnngen/dnngen/gen/internal/tomltree"
+	"github.com/dnngen/dnngen/internal/formula"
 )
 
 // Example is a worked example: attribute values, inputs and expected outputs.
@@ -28,6 +29,9 @@ type Tensor struct {
 
 // example adds the example n to f, unless it has mistakes.
 func (f *File) example(n *node) {
+	if len(f.Spec.Args) > formula.MaxArgs || len(f.Spec.Attrs) > formula.MaxAttrs {
+		return // the spec will be refused, and each example would cost as much as all its names
+	}
 	before := len(f.diagnostics)
 	ex := Example{Name: n.Key, Args: make([][]Tensor, len(f.Spec.Args))}
 	var known []string
