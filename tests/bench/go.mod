@@ -7,6 +7,19 @@ require (
 	github.com/ebitengine/purego v0.11.3
 )
 
-require golang.org/x/sys v0.50.0
+require (
+	github.com/gomlx/gomlx v0.27.2
+	golang.org/x/sys v0.50.0
+	gonum.org/v1/gonum v0.17.0
+)
+
+require (
+	github.com/dustin/go-humanize v1.0.1 // indirect
+	github.com/go-logr/logr v1.4.3 // indirect
+	github.com/pkg/errors v0.9.1 // indirect
+	github.com/x448/float16 v0.8.4 // indirect
+	golang.org/x/exp v0.0.0-20260218203240-3dfff04db8fa // indirect
+	k8s.io/klog/v2 v2.140.0 // indirect
+)
 
 replace github.com/dnngen/dnngen => ../..

@@ -12,6 +12,17 @@
 // To compare at a lower instruction set, cap both sides:
 //
 //	DNNGEN_ISA=avx2 ONEDNN_MAX_CPU_ISA=AVX2 go run -C tests/bench . -onednn PATH_OF_LIBDNNL
+//
+// The flag -suite chooses something else to measure:
+//
+//	models      trained networks beside onnxruntime (-onnxruntime, -models, -profile)
+//	go          the cases' f32 products beside gonum and GoMLX
+//	creation    the time to create each case's primitive
+//	behavior    attention, two streams, the garbage collector's delay, idle CPU use
+//	peaks       the machine's greatest rates of arithmetic
+//	bandwidths  the machine's greatest rates of reading and copying
+//
+// The command in ./collect runs them all, and that in ./page presents the results.
 package main
 
 import (
@@ -19,14 +30,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
-	"runtime"
 	"slices"
 
 	"github.com/dnngen/dnngen/backends/cpu"
 	"github.com/dnngen/dnngen/runtime/dnn"
-	"github.com/dnngen/dnngen/tests/bench/internal/onednn"
 	"github.com/dnngen/dnngen/tests/internal/cases"
 )
 
@@ -35,9 +45,29 @@ func main() {
 }
 
 type options struct {
-	cases, pattern, onednn string
-	threads, rounds        int
-	json                   bool
+	suite, cases, models, pattern string
+	onednn, onnxruntime           string
+	threads, rounds               int
+	json, profile                 bool
+}
+
+// A bench is what every suite needs.
+type bench struct {
+	options
+	selected *regexp.Regexp
+	engine   *dnn.Engine
+	stream   *dnn.Stream
+	out      io.Writer
+}
+
+var suites = map[string]func(*bench) error{
+	"cases":      (*bench).timeCases,
+	"models":     (*bench).timeModels,
+	"go":         (*bench).timeGoPeers,
+	"creation":   (*bench).timeCreation,
+	"behavior":   (*bench).measureBehavior,
+	"peaks":      (*bench).measurePeaks,
+	"bandwidths": (*bench).measureBandwidths,
 }
 
 // run is the command. It returns the exit code.
@@ -45,8 +75,12 @@ func run(args []string, stdout, stderr io.Writer) int {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
+	flags.StringVar(&o.suite, "suite", "cases", fmt.Sprint("what to measure: one of ", slices.Sorted(maps.Keys(suites))))
+	flags.StringVar(&o.models, "models", "../../../shared/models", "`folder` of the trained networks")
+	flags.StringVar(&o.onnxruntime, "onnxruntime", "", "`path` of libonnxruntime; without it, only dnngen runs the models")
+	flags.BoolVar(&o.profile, "profile", false, "print the time of each model's primitives, in place of comparing")
 	flags.StringVar(&o.cases, "cases", "cases.jsonl", "`file` of problems, one a line")
-	flags.StringVar(&o.pattern, "run", "", "time only the cases whose names match this `regexp`")
+	flags.StringVar(&o.pattern, "run", "", "time only the cases, models or behaviors whose names match this `regexp`")
 	flags.StringVar(&o.onednn, "onednn", "", "`path` of libdnnl; without it, only dnngen is timed")
 	flags.IntVar(&o.threads, "threads", 1, "threads for each side")
 	flags.IntVar(&o.rounds, "rounds", 8, "turns that each side gets at a case")
@@ -65,62 +99,53 @@ func run(args []string, stdout, stderr io.Writer) int {
 	return 0
 }
 
-// benchmark reports every selected case. One that fails does not stop the rest.
 func benchmark(o options, stdout io.Writer) (err error) {
-	selected, err := selectCases(o)
-	if err != nil {
-		return err
+	suite, ok := suites[o.suite]
+	if !ok {
+		return fmt.Errorf("there is no suite %q: choose one of %v", o.suite, slices.Sorted(maps.Keys(suites)))
 	}
-	b := bench{threads: o.threads, rounds: o.rounds}
+	if o.profile && (o.suite != "models" || o.json) {
+		return errors.New("-profile needs -suite models, and has no JSON")
+	}
+	b := &bench{options: o, out: stdout}
+	if b.selected, err = regexp.Compile(o.pattern); err != nil {
+		return fmt.Errorf("-run: %w", err)
+	}
 	if b.engine, err = cpu.New(cpu.Options{Threads: o.threads}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.engine.Close()) }()
-	if b.stream, err = b.engine.NewStream(dnn.StreamOptions{}); err != nil {
+	if b.stream, err = b.engine.NewStream(dnn.StreamOptions{Profiling: o.profile}); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, b.stream.Close()) }()
-	if o.onednn != "" {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		if b.peer, err = onednn.Open(o.onednn, o.threads); err != nil {
-			return err
-		}
-		defer b.peer.Close()
-	}
-
-	report := writeJSON
 	if !o.json {
-		report = writeRow
-		if err := writeHeading(stdout, b.engine.Name(), o.threads); err != nil {
+		if _, err := fmt.Fprintf(stdout, "engine: %s, threads: %d\n", b.engine.Name(), o.threads); err != nil {
 			return err
 		}
+	}
+	return suite(b)
+}
+
+// each measures the items whose names -run selects. One that fails does not stop
+// the rest.
+func each[T any](b *bench, kind string, items []T, name func(T) string, measure func(T) error) error {
+	items = slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !b.selected.MatchString(name(item)) })
+	if len(items) == 0 {
+		return fmt.Errorf("no %s matches %q", kind, b.pattern)
 	}
 	var failures []error
-	for _, c := range selected {
-		r, err := b.measure(c)
-		if err == nil {
-			err = report(stdout, r)
-		}
-		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", c.Name, err))
+	for _, item := range items {
+		if err := measure(item); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", name(item), err))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-func selectCases(o options) ([]*cases.Case, error) {
-	pattern, err := regexp.Compile(o.pattern)
+func (b *bench) eachCase(measure func(*cases.Case) error) error {
+	all, err := cases.Read(b.cases)
 	if err != nil {
-		return nil, fmt.Errorf("-run: %w", err)
+		return err
 	}
-	all, err := cases.Read(o.cases)
-	if err != nil {
-		return nil, err
-	}
-	all = slices.DeleteFunc(all, func(c *cases.Case) bool { return !pattern.MatchString(c.Name) })
-	if len(all) == 0 {
-		return nil, fmt.Errorf("no case in %s matches %q", o.cases, o.pattern)
-	}
-	return all, nil
+	return each(b, "case in "+b.cases, all, func(c *cases.Case) string { return c.Name }, measure)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dnngen/dnngen/tests/bench/internal/results"
 	"github.com/dnngen/dnngen/tests/bench/internal/workload"
 	"github.com/dnngen/dnngen/tests/internal/cases"
 )
@@ -15,7 +16,7 @@ func TestJSONWithoutPeer(t *testing.T) {
 	if code := run([]string{"-run", name, "-threads", "2", "-rounds", "1", "-json"}, &stdout, &stderr); code != 0 {
 		t.Fatalf("exit code %d: %s", code, &stderr)
 	}
-	var r result
+	var r results.Timing
 	if err := json.Unmarshal([]byte(stdout.String()), &r); err != nil {
 		t.Fatal(err)
 	}
@@ -27,11 +28,16 @@ func TestJSONWithoutPeer(t *testing.T) {
 
 func TestMisuse(t *testing.T) {
 	for args, want := range map[string]string{
-		"-threads 0":               "at least 1",
-		"-run (":                   "-run: ",
-		"-run nothing":             "no case in cases.jsonl matches",
-		"-cases absent.jsonl":      "absent.jsonl",
-		"-onednn ./absent/dnnl.so": "loading oneDNN",
+		"-threads 0":                   "at least 1",
+		"-suite abacus":                `no suite "abacus"`,
+		"-profile":                     "needs -suite models",
+		"-suite models -models absent": "absent",
+		"-suite models -onnxruntime ./absent/ort.so": "loading onnxruntime",
+		"-suite behavior -run nothing":               "no behavior matches",
+		"-run (":                                     "-run: ",
+		"-run nothing":                               "no case in cases.jsonl matches",
+		"-cases absent.jsonl":                        "absent.jsonl",
+		"-onednn ./absent/dnnl.so":                   "loading oneDNN",
 	} {
 		var stdout, stderr strings.Builder
 		if code := run(strings.Fields(args), &stdout, &stderr); code == 0 || !strings.Contains(stderr.String(), want) {
@@ -59,5 +65,31 @@ func TestCompare(t *testing.T) {
 	}
 	if err := compare(w, add(10), add(10.01)); err == nil {
 		t.Error("different outputs passed")
+	}
+}
+
+// TestGoPeers relies on the command's comparison of outputs. The sizes differ, so
+// that a mistake in a dimension or a transpose shows.
+func TestGoPeers(t *testing.T) {
+	var stdout, stderr strings.Builder
+	if code := run([]string{"-suite", "go", "-cases", "testdata/products.jsonl", "-rounds", "1"}, &stdout, &stderr); code != 0 {
+		t.Fatalf("exit code %d: %s", code, &stderr)
+	}
+	if got := strings.Count(stdout.String(), "GoMLX"); got != 2 {
+		t.Errorf("GoMLX ran %d of 2 cases:\n%s", got, &stdout)
+	}
+}
+
+func TestWork(t *testing.T) {
+	conv := &cases.Case{Primitive: "convolution", Args: map[string]cases.Tensor{
+		"src": dense(1, 4, 7, 7), "weights": dense(2, 3, 2, 3, 3), "dst": dense(1, 6, 5, 5),
+	}}
+	for c, want := range map[*cases.Case]results.Work{
+		squareMatmul(3): {Operations: 54, Peak: results.PeakF32, Bytes: 108, Written: 36},
+		conv:            {Operations: 2 * 150 * 18, Peak: results.PeakF32, Bytes: 4 * (196 + 108 + 150), Written: 600},
+	} {
+		if got, err := workload.Work(c); got != want || err != nil {
+			t.Errorf("%s: %+v, %v; want %+v", c.Primitive, got, err, want)
+		}
 	}
 }

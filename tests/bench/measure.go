@@ -10,68 +10,95 @@ import (
 	"github.com/dnngen/dnngen/generated/reorder"
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/tests/bench/internal/onednn"
+	"github.com/dnngen/dnngen/tests/bench/internal/results"
 	"github.com/dnngen/dnngen/tests/bench/internal/workload"
 	"github.com/dnngen/dnngen/tests/internal/cases"
 	"github.com/dnngen/dnngen/tests/internal/catalog"
 )
 
-// A bench holds the two sides.
-type bench struct {
-	engine          *dnn.Engine
-	stream          *dnn.Stream
-	peer            *onednn.Library // nil if there is none
-	threads, rounds int
+// timeCases times the cases beside oneDNN.
+func (b *bench) timeCases() (err error) {
+	var library *onednn.Library
+	if b.onednn != "" {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if library, err = onednn.Open(b.onednn, b.threads); err != nil {
+			return err
+		}
+		defer library.Close()
+	}
+	if err := b.printHeading("oneDNN"); err != nil {
+		return err
+	}
+	return b.eachCase(func(c *cases.Case) error {
+		p, err := b.prepare(c)
+		if err != nil {
+			return err
+		}
+		if library == nil {
+			return b.contest(p.contender)
+		}
+		peer, err := library.New(p.Workload)
+		if errors.Is(err, onednn.ErrUnimplemented) {
+			return b.contest(p.contender)
+		} else if err != nil {
+			return err
+		}
+		defer peer.Close()
+		if err := compare(p.Workload, p.run, peer.Run); err != nil {
+			return fmt.Errorf("oneDNN: %w", err)
+		}
+		return b.contest(p.contender, contender{impl: peer.Impl(), run: peer.Run, locked: true})
+	})
 }
 
-// measure compares the two sides' outputs for c, and times them.
-func (b *bench) measure(c *cases.Case) (result, error) {
-	r := result{Name: c.Name, Threads: b.threads}
+// A contender is one side of a contest.
+type contender struct {
+	name, impl string // the problem's name, and what solves it
+	run        func() error
+	locked     bool // see timer
+}
+
+// contest times the contenders in turns, and prints a timing for each peer, or
+// one for ours alone.
+func (b *bench) contest(ours contender, peers ...contender) error {
+	timers := []*timer{newTimer(ours.run)}
+	for _, peer := range peers {
+		t := newTimer(peer.run)
+		t.locked, timers = peer.locked, append(timers, t)
+	}
+	if err := interleave(b.rounds, timers...); err != nil {
+		return err
+	}
+	t := results.Timing{Name: ours.name, Threads: b.threads, Impl: ours.impl, Ns: timers[0].best}
+	if len(peers) == 0 {
+		return b.printTiming(t)
+	}
+	for i, peer := range peers {
+		if err := b.printTiming(t.Beside(peer.impl, timers[1+i].best)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A problem is a case that is ready to run on dnngen.
+type problem struct {
+	*workload.Workload
+	contender
+}
+
+func (b *bench) prepare(c *cases.Case) (problem, error) {
 	p, err := catalog.New(b.engine, c)
 	if err != nil {
-		return r, err
+		return problem{}, err
 	}
 	w, err := workload.New(c)
 	if err != nil {
-		return r, err
+		return problem{}, err
 	}
 	run, err := b.bind(p, w)
-	if err != nil {
-		return r, err
-	}
-	r.Impl = p.Impl()
-	ours := newTimer(run)
-	var theirs *timer
-	if b.peer != nil {
-		switch peer, err := b.peer.New(w); {
-		case err == nil:
-			defer peer.Close()
-			if err := compare(w, run, peer.Run); err != nil {
-				return r, err
-			}
-			r.PeerImpl, theirs = new(peer.Impl()), newTimer(peer.Run)
-		case !errors.Is(err, onednn.ErrUnimplemented):
-			return r, err
-		}
-	}
-
-	runtime.GC()
-	for range b.rounds {
-		// This goroutine is locked to its thread for OpenMP, and a user's is not.
-		done := make(chan error)
-		go func() { done <- ours.takeTurn() }()
-		err := <-done
-		if err == nil && theirs != nil {
-			err = theirs.takeTurn()
-		}
-		if err != nil {
-			return r, err
-		}
-	}
-	r.Ns = ours.best
-	if theirs != nil {
-		r.PeerNs, r.Ratio = &theirs.best, new(theirs.best/ours.best)
-	}
-	return r, nil
+	return problem{w, contender{name: c.Name, impl: p.Impl(), run: run}}, err
 }
 
 // bind returns a function that runs p on the workload's buffers, with those of
@@ -123,7 +150,7 @@ func compare(w *workload.Workload, ours, theirs func() error) error {
 	}
 	t := w.Args[workload.Dst.Arg]
 	if err := tolerance(t, dst).Compare(t, got, dst); err != nil {
-		return fmt.Errorf("the output differs from oneDNN's: %w", err)
+		return fmt.Errorf("the outputs differ: %w", err)
 	}
 	return nil
 }

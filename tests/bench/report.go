@@ -3,36 +3,47 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
+
+	"github.com/dnngen/dnngen/tests/bench/internal/results"
 )
-
-// A result is the timing of one case. The peer's fields are nil if it did not run.
-type result struct {
-	Name     string   `json:"name"`
-	Threads  int      `json:"threads"`
-	Impl     string   `json:"impl"`
-	Ns       float64  `json:"ns"`
-	PeerImpl *string  `json:"peer_impl"`
-	PeerNs   *float64 `json:"peer_ns"`
-	Ratio    *float64 `json:"ratio"`
-}
-
-func writeJSON(w io.Writer, r result) error { return json.NewEncoder(w).Encode(r) }
 
 const rowFormat = "%-36s %12s %12s %6s  %-24s %s\n"
 
-func writeHeading(w io.Writer, engine string, threads int) error {
-	_, err := fmt.Fprintf(w, "engine: %s, threads: %d\n"+rowFormat,
-		engine, threads, "case", "dnngen µs", "oneDNN µs", "ratio", "dnngen", "oneDNN")
+// printHeading starts a table of timings beside the peer.
+func (b *bench) printHeading(peer string) error {
+	if b.json {
+		return nil
+	}
+	_, err := fmt.Fprintf(b.out, rowFormat, "case", "dnngen µs", peer+" µs", "ratio", "dnngen", peer)
 	return err
 }
 
-func writeRow(w io.Writer, r result) error {
+func (b *bench) printTiming(t results.Timing) error {
+	if b.json {
+		return json.NewEncoder(b.out).Encode(t)
+	}
 	micros := func(ns float64) string { return fmt.Sprintf("%.3f", ns/1e3) }
 	peerTime, ratio, peerImpl := "-", "-", "-"
-	if r.Ratio != nil {
-		peerTime, ratio, peerImpl = micros(*r.PeerNs), fmt.Sprintf("%.2f", *r.Ratio), *r.PeerImpl
+	if t.Ratio != nil {
+		peerTime, ratio, peerImpl = micros(*t.PeerNs), fmt.Sprintf("%.2f", *t.Ratio), *t.PeerImpl
 	}
-	_, err := fmt.Fprintf(w, rowFormat, r.Name, micros(r.Ns), peerTime, ratio, r.Impl, peerImpl)
+	_, err := fmt.Fprintf(b.out, rowFormat, t.Name, micros(t.Ns), peerTime, ratio, t.Impl, peerImpl)
 	return err
+}
+
+func (b *bench) printFigures(figures ...results.Figure) (err error) {
+	for _, f := range figures {
+		if b.json {
+			err = json.NewEncoder(b.out).Encode(f)
+		} else {
+			if f.Bytes > 0 {
+				f.Name = fmt.Sprintf("%s over %d KiB", f.Name, f.Bytes>>10)
+			}
+			_, err = fmt.Fprintf(b.out, "%-36s %12.3f %s\n", f.Name, f.Value, f.Unit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

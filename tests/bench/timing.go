@@ -2,6 +2,8 @@ package main
 
 import (
 	"math"
+	"runtime"
+	"syscall"
 	"time"
 )
 
@@ -18,20 +20,66 @@ const (
 
 // A timer keeps the best time of one side.
 type timer struct {
-	run   func() error
-	batch int     // runs in a sample
-	best  float64 // nanoseconds a run
+	run    func() error
+	locked bool    // run needs the thread that the suite is locked to
+	batch  int     // runs in a sample
+	best   float64 // nanoseconds a run
 }
 
 func newTimer(run func() error) *timer {
 	return &timer{run: run, batch: 1, best: math.Inf(1)}
 }
 
-// takeTurn samples for the length of a turn, and at least twice, since the
-// first sample warms the caches and wakes the threads.
-func (t *timer) takeTurn() error {
-	time.Sleep(rest)
-	for samples, end := 0, time.Now().Add(turn); samples < 2 || time.Now().Before(end); {
+// interleave gives the timers a turn each in every round. Where single runs are so
+// long that the rounds take twice their time, it stops early, but not before two.
+func interleave(rounds int, timers ...*timer) error {
+	runtime.GC()
+	end := time.Now().Add(2 * time.Duration(rounds*len(timers)) * (rest + turn))
+	for round := 0; round < rounds && (round < 2 || time.Now().Before(end)); round++ {
+		for _, t := range timers {
+			settle()
+			done := make(chan error, 1)
+			takeTurn := func() { done <- t.sampleFor(turn) }
+			if t.locked {
+				takeTurn()
+			} else {
+				go takeTurn() // a user's goroutine is not locked to a thread
+			}
+			if err := <-done; err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// settle rests, and again while some thread still spins at the end of the rest.
+func settle() {
+	const watched, attempts = rest / 3, 50
+	time.Sleep(rest - watched)
+	for range attempts {
+		if cpuShare(watched) < 0.1 {
+			return
+		}
+	}
+}
+
+// cpuShare sleeps, and returns how many cores the process used meanwhile.
+func cpuShare(d time.Duration) float64 {
+	used := func() int64 {
+		var u syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &u) // fails only for bad arguments
+		return u.Utime.Nano() + u.Stime.Nano()
+	}
+	before, start := used(), time.Now()
+	time.Sleep(d)
+	return float64(used()-before) / float64(time.Since(start))
+}
+
+// sampleFor samples for that long, and at least twice, since the first sample
+// warms the caches and wakes the threads.
+func (t *timer) sampleFor(d time.Duration) error {
+	for samples, end := 0, time.Now().Add(d); samples < 2 || time.Now().Before(end); {
 		start := time.Now()
 		for range t.batch {
 			if err := t.run(); err != nil {

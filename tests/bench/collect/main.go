@@ -1,0 +1,177 @@
+// Collect runs every suite of the benchmark, for each instruction set and on one
+// and two threads, and writes one file of JSON for the command in ../page.
+//
+//	go run -C tests/bench ./collect -onednn PATH_OF_LIBDNNL -onnxruntime PATH_OF_LIBONNXRUNTIME -o FILE
+//
+// It needs Linux and a machine that is otherwise idle. A measurement that fails
+// does not stop the rest: the file is written, and the exit code is 1.
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dnngen/dnngen/backends/cpu"
+	"github.com/dnngen/dnngen/tests/bench/internal/results"
+	"github.com/dnngen/dnngen/tests/bench/internal/workload"
+	"github.com/dnngen/dnngen/tests/internal/cases"
+)
+
+func main() {
+	os.Exit(run(os.Args[1:], os.Stderr))
+}
+
+// A collector runs each suite in a process of its own, since OpenMP and oneDNN read
+// their settings only once.
+type collector struct {
+	onednn, onnxruntime, models, cases, output string
+	rounds                                     int
+
+	plain, simd string // the benchmark, built without and with GOEXPERIMENT=simd
+	log         io.Writer
+	start       time.Time
+	failures    []error
+}
+
+// run is the command. It returns the exit code.
+func run(args []string, stderr io.Writer) int {
+	c := collector{log: stderr, start: time.Now()}
+	flags := flag.NewFlagSet("collect", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.StringVar(&c.onednn, "onednn", "", "`path` of libdnnl (required)")
+	flags.StringVar(&c.onnxruntime, "onnxruntime", "", "`path` of libonnxruntime; without it, the models are left out")
+	flags.StringVar(&c.models, "models", "../../../shared/models", "`folder` of the trained networks")
+	flags.StringVar(&c.cases, "cases", "cases.jsonl", "`file` of problems, one a line")
+	flags.StringVar(&c.output, "o", "results.json", "`file` to write")
+	flags.IntVar(&c.rounds, "rounds", 4, "turns that each side gets at a case")
+	if err := flags.Parse(args); err != nil {
+		return 2
+	}
+	if flags.NArg() > 0 || c.onednn == "" || c.rounds < 1 {
+		_, _ = fmt.Fprintln(stderr, "collect: give -onednn PATH, at least 1 round, and nothing but flags")
+		return 2
+	}
+	if err := c.collect(); err != nil {
+		_, _ = fmt.Fprintln(stderr, "collect:", err)
+		return 1
+	}
+	return 0
+}
+
+func (c *collector) collect() (err error) {
+	report := results.Report{Date: c.start.UTC().Format(time.DateOnly)}
+	if report.Work, err = workOf(c.cases); err != nil {
+		return err
+	}
+	if report.Machine, err = describeMachine(c.onednn); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	c.plain, c.simd = filepath.Join(dir, "plain"), filepath.Join(dir, "simd")
+	if err := errors.Join(c.build(c.plain), c.build(c.simd, "GOEXPERIMENT=simd")); err != nil {
+		return err
+	}
+	for i, isa := range cpu.ISAs() {
+		if i > 0 && isa == cpu.Portable {
+			break
+		}
+		for threads := 1; threads <= 2; threads++ {
+			report.CPU = append(report.CPU, c.measure(isa, threads, i == 0))
+		}
+	}
+	text, err := json.MarshalIndent(report, "", "\t")
+	if err == nil {
+		err = os.WriteFile(c.output, append(text, '\n'), 0o666)
+	}
+	c.progress("finished")
+	return errors.Join(err, errors.Join(c.failures...))
+}
+
+func workOf(path string) (map[string]results.Work, error) {
+	all, err := cases.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	work := map[string]results.Work{}
+	for _, c := range all {
+		if work[c.Name], err = workload.Work(c); err != nil {
+			return nil, err
+		}
+	}
+	return work, nil
+}
+
+func (c *collector) progress(what ...any) {
+	_, _ = fmt.Fprintf(c.log, "%4.0f s  %s", time.Since(c.start).Seconds(), fmt.Sprintln(what...))
+}
+
+func (c *collector) build(program string, env ...string) error {
+	c.progress("building", env)
+	cmd := exec.Command("go", "build", "-o", program, "github.com/dnngen/dnngen/tests/bench")
+	cmd.Env, cmd.Stderr = append(append(os.Environ(), "CGO_ENABLED=0"), env...), c.log
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%v: %w", cmd, err)
+	}
+	return nil
+}
+
+// measure runs the suites. Most run only on the best instruction set, since
+// onnxruntime and GoMLX cannot be held to a lower one.
+func (c *collector) measure(isa cpu.ISA, threads int, best bool) results.Run {
+	r := results.Run{ISA: isa.String(), Threads: threads}
+	suite := func(program, name string, rounds int, args ...string) []byte {
+		c.progress(name, "on", isa, "with threads:", threads)
+		cmd := exec.Command(program, append(args,
+			"-suite", name, "-json", "-cases", c.cases, "-threads", strconv.Itoa(threads), "-rounds", strconv.Itoa(rounds))...)
+		cmd.Env, cmd.Stderr = append(os.Environ(), "DNNGEN_ISA="+r.ISA), c.log
+		if isa == cpu.AVX2 {
+			cmd.Env = append(cmd.Env, "ONEDNN_MAX_CPU_ISA="+strings.ToUpper(r.ISA))
+		}
+		out, err := cmd.Output()
+		if err != nil {
+			c.failures = append(c.failures, fmt.Errorf("%s on %v with %d threads: %w", name, isa, threads, err))
+		}
+		return out
+	}
+	decode(c, &r.Peaks, suite(c.plain, "peaks", c.rounds))
+	decode(c, &r.Cases, suite(c.plain, "cases", c.rounds, "-onednn", c.onednn))
+	if !best {
+		return r
+	}
+	decode(c, &r.Bandwidths, suite(c.plain, "bandwidths", c.rounds))
+	decode(c, &r.Behavior, suite(c.plain, "behavior", c.rounds))
+	decode(c, &r.Creation, suite(c.plain, "creation", c.rounds))
+	for _, program := range []string{c.plain, c.simd} {
+		decode(c, &r.GoPeers, suite(program, "go", (c.rounds+1)/2, "-run", "^matmul/"))
+	}
+	if c.onnxruntime != "" {
+		decode(c, &r.Models, suite(c.plain, "models", 2*c.rounds, "-onnxruntime", c.onnxruntime, "-models", c.models))
+	}
+	return r
+}
+
+// decode appends each line of JSON to list.
+func decode[T any](c *collector, list *[]T, lines []byte) {
+	for line := range bytes.Lines(lines) {
+		var v T
+		if err := json.Unmarshal(line, &v); err != nil {
+			c.failures = append(c.failures, fmt.Errorf("the benchmark printed %q: %w", line, err))
+			continue
+		}
+		*list = append(*list, v)
+	}
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"encoding/json"
+	"encoding/xml"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dnngen/dnngen/tests/bench/internal/results"
+)
+
+func TestPage(t *testing.T) {
+	timed := func(name string, ns, ratio float64, peer string) results.Timing {
+		return results.Timing{Name: name, Threads: 1, Ns: ns}.Beside(peer, ns*ratio)
+	}
+	report := results.Report{
+		Work: map[string]results.Work{
+			"memory/copy":   {Bytes: 3000, Written: 1500},
+			"matmul/bf16_a": {Operations: 8000, Peak: results.PeakBF16, Bytes: 10},
+		},
+		CPU: []results.Run{{
+			ISA: "avx512", Threads: 1,
+			Cases: []results.Timing{
+				timed("memory/copy", 600, 0.25, "jit"), timed("memory/other", 2000, 100, "ref:any"),
+				{Name: "matmul/bf16_a", Ns: 100}, timed("conv/close", 1, 0.999, "jit"),
+			},
+			Models:     []results.Timing{timed("mnist", 2e6, 1.5, "onnxruntime 1")},
+			GoPeers:    []results.Timing{timed("matmul/bf16_a", 100, 8, "gonum")},
+			Peaks:      []results.Figure{{Name: results.PeakF32, Value: 100}},
+			Bandwidths: []results.Figure{{Name: results.Copy, Value: 99, Bytes: 1024}, {Name: results.Copy, Value: 10, Bytes: 2048}, {Name: results.Copy, Value: 1, Bytes: 4096}},
+			Creation:   []results.Figure{{Name: "memory/copy", Value: 21, Unit: "µs"}, {Name: "conv/close", Value: 2, Unit: "µs"}},
+		}, {ISA: "avx2", Threads: 2}},
+	}
+	dir := t.TempDir()
+	input := filepath.Join(dir, "results.json")
+	text, err := json.Marshal(report)
+	if err == nil {
+		err = os.WriteFile(input, text, 0o666)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	var stderr strings.Builder
+	if code := run([]string{"-o", dir, input}, &stderr); code != 0 {
+		t.Fatalf("exit code %d: %s", code, &stderr)
+	}
+	read := func(name string) []byte {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return text
+	}
+	for _, want := range []string{
+		"| Memory-bound | 1.40 / 0.95 | **1.00** / **0.25** | – |", // 100 counts as 4
+		"| Convolution | 1.00 / 0.90 | **0.99** / 0.99 | – |",
+		"| `memory/other` | 100.00† (2.00 µs) | failed |",
+		"| `matmul/bf16_a` | – (100 ns) |",
+		"| `memory/copy` | 50% of copy |",
+		"| `matmul/bf16_a` | 80% of f32 |",
+		"| `matmul/bf16_a` | 80.0 | 10.0 (8.00) |",
+		"| `mnist` | 1 | 2.00 ms | 3.00 ms | 1.50 |",
+		"slowest case | ≤ 20 | **21.0 µs** |",
+	} {
+		if !strings.Contains(string(read("performance.md")), want) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
+	var svg struct {
+		Dots []struct{} `xml:"g>circle"`
+	}
+	if err := xml.Unmarshal(read("performance.svg"), &svg); err != nil || len(svg.Dots) != 3 {
+		t.Errorf("the chart has %d dots for 3 ratios: %v", len(svg.Dots), err)
+	}
+}

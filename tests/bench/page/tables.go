@@ -1,0 +1,233 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dnngen/dnngen/tests/bench/internal/results"
+)
+
+// best returns the runs on the best instruction set, which have all the suites.
+func (p page) best() []results.Run {
+	return slices.DeleteFunc(slices.Clone(p.CPU), func(r results.Run) bool { return r.ISA != p.CPU[0].ISA })
+}
+
+// Caches describes the levels.
+func (p page) Caches() string {
+	var levels []string
+	for _, c := range p.Machine.Caches {
+		text := c.Name + " " + size(c.Bytes)
+		if c.Shared {
+			text += " shared"
+		}
+		levels = append(levels, text)
+	}
+	return cmp.Or(strings.Join(levels, ", "), "unknown")
+}
+
+// Summary has each suite's mean and worst ratio beside the goals.
+func (p page) Summary() table {
+	t := table{row(p.CPU, label, "Mean / worst", "Goal")}
+	for _, s := range suites {
+		t = append(t, row(p.CPU, func(r results.Run) string {
+			if sc := s.score(r); sc.ratios != nil {
+				return ratio(sc.mean, s.mean) + " / " + ratio(sc.worst, s.worst)
+			}
+			return ""
+		}, s.name, ratio(s.mean, 0)+" / "+ratio(s.worst, 0)))
+	}
+	return t
+}
+
+// WorstCases names the case behind each worst ratio.
+func (p page) WorstCases() table {
+	t := table{row(p.CPU, label, "Worst case")}
+	for _, s := range suites {
+		t = append(t, row(p.CPU, func(r results.Run) string {
+			if _, name, ok := strings.Cut(s.score(r).worstCase, "/"); ok {
+				return code(name)
+			}
+			return ""
+		}, s.name))
+	}
+	return t
+}
+
+// byCase has a row for each case that is not left out.
+func (p page) byCase(leftOut func(name string) bool, cell func(results.Run, results.Timing) string) table {
+	t := table{row(p.CPU, label, "Case")}
+	for _, name := range slices.DeleteFunc(p.caseNames(), leftOut) {
+		t = append(t, row(p.CPU, func(r results.Run) string {
+			if c, ok := timing(r.Cases, name); ok {
+				return cell(r, c)
+			}
+			return "failed"
+		}, code(name)))
+	}
+	return t
+}
+
+// Ratios has every case's ratio and our time.
+func (p page) Ratios() table {
+	return p.byCase(func(string) bool { return false }, func(_ results.Run, c results.Timing) string {
+		text := absent
+		if c.Ratio != nil {
+			text = ratio(*c.Ratio, 1)
+			if strings.Contains(*c.PeerImpl, "ref") {
+				text += "†"
+			}
+		}
+		return text + " (" + duration(c.Ns) + ")"
+	})
+}
+
+// Shares has each case's share of its ceiling. Small calls have none, since their
+// time is overhead.
+func (p page) Shares() table {
+	return p.byCase(func(name string) bool { return strings.HasPrefix(name, "small/") }, func(r results.Run, c results.Timing) string {
+		if ns, bound := p.floor(r, p.Work[c.Name]); ns > 0 {
+			return fmt.Sprintf("%.0f%% of %s", 100*ns/c.Ns, bound)
+		}
+		return ""
+	})
+}
+
+// Peaks has the ceilings of arithmetic.
+func (p page) Peaks() table {
+	t := table{row(p.CPU, label, "Gop/s")}
+	for _, name := range []string{results.PeakF32, results.PeakBF16, results.PeakInt8} {
+		t = append(t, row(p.CPU, func(r results.Run) string {
+			if f, ok := figure(r.Peaks, name); ok {
+				return number(f.Value)
+			}
+			return ""
+		}, name))
+	}
+	return t
+}
+
+// Bandwidths has the ceilings of memory.
+func (p page) Bandwidths() table {
+	runs := p.best()
+	t := table{row(runs, threads, "Read / copy, GB/s")}
+	for _, bytes := range distinct(runs, func(r results.Run) []results.Figure { return r.Bandwidths }, func(f results.Figure) int { return f.Bytes }) {
+		t = append(t, row(runs, func(r results.Run) string {
+			var rates []string
+			for _, f := range r.Bandwidths {
+				if f.Bytes == bytes {
+					rates = append(rates, number(f.Value))
+				}
+			}
+			level, _ := find(p.Machine.Caches, func(c results.Cache) bool {
+				return bytes <= c.Bytes || !c.Shared && bytes <= c.Bytes*r.Threads
+			})
+			return strings.Join(rates, " / ") + " (" + cmp.Or(level.Name, "memory") + ")"
+		}, size(bytes)))
+	}
+	return t
+}
+
+// GoPeers has a table of rates for each number of threads.
+func (p page) GoPeers() (tables []table) {
+	for _, r := range p.best() {
+		timings := func(results.Run) []results.Timing { return r.GoPeers }
+		peers := distinct(p.CPU, timings, func(t results.Timing) string { return *t.PeerImpl })
+		if peers == nil {
+			continue
+		}
+		t := table{append([]string{"GFLOP/s, " + threads(r), "dnngen"}, peers...)}
+		for _, name := range distinct(p.CPU, timings, timingName) {
+			ours, _ := timing(r.GoPeers, name)
+			cells := []string{code(name), number(p.Work[name].Operations / ours.Ns)}
+			for _, peer := range peers {
+				cell := absent
+				if c, ok := find(r.GoPeers, func(t results.Timing) bool { return t.Name == name && *t.PeerImpl == peer }); ok {
+					cell = fmt.Sprintf("%s (%s)", number(p.Work[name].Operations / *c.PeerNs), ratio(*c.Ratio, 1))
+				}
+				cells = append(cells, cell)
+			}
+			t = append(t, cells)
+		}
+		tables = append(tables, t)
+	}
+	return tables
+}
+
+// Models has the times beside onnxruntime's. It is nil if there are none.
+func (p page) Models() (t table) {
+	for _, r := range p.best() {
+		for _, m := range r.Models {
+			if t == nil {
+				t = table{{"Model", "Threads", "dnngen", *m.PeerImpl, "Ratio"}}
+			}
+			t = append(t, []string{code(m.Name), fmt.Sprint(m.Threads), duration(m.Ns), duration(*m.PeerNs), ratio(*m.Ratio, 1)})
+		}
+	}
+	return t
+}
+
+// A goal is a least or a greatest value. The zero value is none.
+type goal struct{ least, most float64 }
+
+var creationGoal = goal{most: 20}
+
+var behaviors = []struct {
+	figure, text string
+	goal
+}{
+	{results.AttentionRate, "Causal attention", goal{}},
+	{results.MatmulRate, "f32 matmul, 1,024³, packed weights", goal{}},
+	{results.AttentionShare, "Attention ÷ matmul", goal{least: 0.7}},
+	{results.StreamsRate, "Throughput of two busy streams ÷ that of one", goal{}},
+	{results.StreamsSlowest, "Slowest run of two busy streams ÷ median run of one", goal{}},
+	{results.CollectorUsual, "Garbage collector's wait, 99th percentile", goal{}},
+	{results.CollectorWorst, "Garbage collector's wait, longest", goal{most: 1}},
+	{results.IdleCPU, "Use of one core by an idle process", goal{}},
+}
+
+func (g goal) String() string {
+	switch {
+	case g.least > 0:
+		return fmt.Sprint("≥ ", g.least)
+	case g.most > 0:
+		return fmt.Sprint("≤ ", g.most)
+	}
+	return ""
+}
+
+// cell shows the named figure, marked if it misses the goal.
+func (g goal) cell(figures []results.Figure, name string) string {
+	f, ok := figure(figures, name)
+	if !ok {
+		return ""
+	}
+	return missed(f.Value < g.least || g.most > 0 && f.Value > g.most, number(f.Value)+" "+f.Unit)
+}
+
+// Behavior has the figures that have no peer.
+func (p page) Behavior() table {
+	runs := p.best()
+	t := table{row(runs, label, "Measure", "Goal")}
+	for _, b := range behaviors {
+		t = append(t, row(runs, func(r results.Run) string { return b.cell(r.Behavior, b.figure) }, b.text, b.String()))
+	}
+	return append(t, row(runs, func(r results.Run) string {
+		if len(r.Creation) == 0 {
+			return ""
+		}
+		slowest := slices.MaxFunc(r.Creation, func(a, b results.Figure) int { return cmp.Compare(a.Value, b.Value) })
+		return creationGoal.cell(r.Creation, slowest.Name)
+	}, "Creating a primitive, slowest case", creationGoal.String()))
+}
+
+// Creation has the time to create each case's primitive.
+func (p page) Creation() table {
+	runs := p.best()
+	t := table{row(runs, label, "Case")}
+	for _, name := range p.caseNames() {
+		t = append(t, row(runs, func(r results.Run) string { return creationGoal.cell(r.Creation, name) }, code(name)))
+	}
+	return t
+}
