@@ -18,46 +18,49 @@ import (
 
 const checkout = "../.."
 
-// TestScripts runs each script in an empty folder, with no network. In a script,
-// $DNNGEN is this checkout, $ISA the best instruction set here, $TEMP the folder for
-// temporary files, and dnngen the command. "snapshot DIR" prints a folder's names.
+// TestScripts runs each script in an empty folder, with dnngen as the command.
 func TestScripts(t *testing.T) {
+	t.Parallel()
+	env, bin := environment(t), t.TempDir()
+	goTool(t, "build", "-o", bin+string(filepath.Separator), "./cmd/dnngen")
+	testscript.Run(t, params("testdata", append(env, "PATH="+bin+string(filepath.ListSeparator)+os.Getenv("PATH"))))
+}
+
+// environment returns the variables of a user who has no network. $DNNGEN is this
+// checkout, and $ISA the best instruction set here.
+func environment(t *testing.T) []string {
+	t.Helper()
 	if testing.Short() {
-		t.Skip("builds several modules")
+		t.Skip("builds modules")
 	}
 	root, err := filepath.Abs(checkout)
-	if err != nil {
-		t.Fatal(err)
-	}
-	bin := t.TempDir()
-	goTool(t, "mod", "download")
-	goTool(t, "build", "-o", bin+string(filepath.Separator), "./cmd/dnngen")
-	var env map[string]string
-	if err := json.Unmarshal([]byte(goTool(t, "env", "-json", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOARCH")), &env); err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	eng, err := cpu.New(cpu.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	isa := strings.TrimPrefix(eng.Name(), "cpu ")
-	if err := eng.Close(); err != nil {
-		t.Fatal(err)
-	}
+	must(t, eng.Close())
+	env := []string{"DNNGEN=" + root, "ISA=" + isa, "DNNGEN_ISA=" + isa, "CGO_ENABLED=0", "GOPROXY=off", "GOSUMDB=off", "GOWORK=off", "GOTOOLCHAIN=local"}
 
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+	goTool(t, "mod", "download")
+	var inherited map[string]string
+	must(t, json.Unmarshal([]byte(goTool(t, "env", "-json", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOARCH")), &inherited))
+	for name, value := range inherited {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+// params runs the scripts of a folder. In them $TEMP is the folder for temporary
+// files, and "snapshot DIR" prints a folder's names.
+func params(dir string, env []string) testscript.Params {
+	return testscript.Params{
+		Dir: dir,
 		Setup: func(e *testscript.Env) error {
-			for name, value := range env {
-				e.Setenv(name, value)
-			}
-			e.Setenv("PATH", bin+string(filepath.ListSeparator)+e.Getenv("PATH"))
-			e.Vars = append(e.Vars, "DNNGEN="+root, "ISA="+isa, "DNNGEN_ISA="+isa, "TEMP="+filepath.Join(e.WorkDir, ".tmp"),
-				"CGO_ENABLED=0", "GOPROXY=off", "GOSUMDB=off", "GOWORK=off", "GOTOOLCHAIN=local")
+			e.Vars = slices.Concat(e.Vars, env, []string{"TEMP=" + filepath.Join(e.WorkDir, ".tmp")})
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"snapshot": snapshot},
-	})
+	}
 }
 
 func snapshot(ts *testscript.TestScript, _ bool, args []string) {
@@ -85,13 +88,26 @@ func TestGeneratorNeedsNoGeneratedCode(t *testing.T) {
 
 func goTool(t *testing.T, args ...string) string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "go", args...)
+	return run(t, checkout, "go", args...)
+}
+
+// run returns the standard output of a program that must succeed.
+func run(t *testing.T, dir, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), program, args...)
 	var stderr strings.Builder
-	cmd.Dir, cmd.Stderr = checkout, &stderr
+	cmd.Dir, cmd.Stderr = dir, &stderr
 	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0")
 	out, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, &stderr)
+		t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, &stderr)
 	}
 	return string(out)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

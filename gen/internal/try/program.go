@@ -14,7 +14,7 @@ func Program(ctx context.Context, path, pkg string, input io.Reader) (output str
 	err = inModule(ctx, path, func(m *module) error {
 		program, err := m.build(ctx, []string{"build"}, emit.Module+"/"+pkg)
 		if err != nil {
-			return fmt.Errorf("building %s of this module's dnngen:\n%w", pkg, err)
+			return fmt.Errorf("building %s of this module's dnngen:\n%w\nA vendor folder lacks that package; `go mod download` fetches it", pkg, err)
 		}
 		if output, err = m.run(ctx, input, program); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
