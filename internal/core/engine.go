@@ -83,7 +83,12 @@ func (e *Engine) Close() (err error) {
 	}
 	e.cleanup.Stop()
 	e.cache.clear()
-	defer func() { err = errors.Join(err, e.device.Close()) }()
+	defer func() {
+		err = errors.Join(err, e.device.Close())
+		if device, ok := e.device.(driver.Lingering); ok {
+			err = errors.Join(err, device.Await())
+		}
+	}()
 	for _, s := range e.streams.list() {
 		// Deferred, so that a panic from one stream's work leaves no other open.
 		defer func() { err = errors.Join(s.Close(), err) }()

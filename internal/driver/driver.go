@@ -29,6 +29,14 @@ type Device interface {
 	Close() error
 }
 
+// Lingering is a Device that frees native objects, some of them in the background.
+type Lingering interface {
+	// Await is called after Close, unless the engine was collected. It blocks until
+	// the streams and tensors that were collected have been freed too, so that the
+	// user may destroy what the engine borrowed.
+	Await() error
+}
+
 // Buffer is one allocation: host memory, or else a handle to device memory. An
 // empty one has neither.
 type Buffer struct {

@@ -30,6 +30,8 @@ type device struct {
 	programs  programCache
 	disk      diskCache
 	allocated atomic.Uint64
+	// background is read-locked by goroutines that free what has been collected.
+	background sync.RWMutex
 
 	mu      sync.Mutex
 	closed  bool
@@ -79,6 +81,22 @@ func (d *device) Close() error {
 	return releaseAll(append(refs, &d.self))
 }
 
+// Await implements driver.Lingering.
+func (d *device) Await() (err error) {
+	for _, q := range d.listQueues() {
+		err = errors.Join(err, q.finish())
+	}
+	d.background.Lock()
+	defer d.background.Unlock()
+	return err
+}
+
+func (d *device) inBackground(work func()) {
+	d.background.RLock()
+	defer d.background.RUnlock()
+	work()
+}
+
 // own hands d the caller's count of r. It is given up by disown, when d is closed,
 // or when owner is collected, whichever comes first.
 func own[T any](d *device, owner *T, r *ref) error {
@@ -90,7 +108,7 @@ func own[T any](d *device, owner *T, r *ref) error {
 	}
 	d.owned[r] = func() bool { return pointer.Value() != nil }
 	d.mu.Unlock()
-	runtime.AddCleanup(owner, func(r *ref) { _ = d.disown(r) }, r)
+	runtime.AddCleanup(owner, func(r *ref) { d.inBackground(func() { _ = d.disown(r) }) }, r)
 	return nil
 }
 

@@ -54,6 +54,21 @@ func TestAnyCallMayFail(t *testing.T) {
 	}
 }
 
+func TestCloseLeavesNothingOfWhatWasDropped(t *testing.T) {
+	for range 20 {
+		f := newFake(t)
+		e := f.engine("")
+		for _, o := range kinds {
+			rt.Must(rt.Must(e.NewStream(o)).Fill(rt.Must(dnn.New[uint8](e, 1)), 1))
+		}
+		runtime.GC()
+		rt.OK(t, e.Close())
+		if f.count("Release") != 1 {
+			t.Fatal("the device has outlived Close")
+		}
+	}
+}
+
 func TestAStreamCanRunWithoutEnd(t *testing.T) {
 	for _, o := range kinds {
 		f := newFake(t)

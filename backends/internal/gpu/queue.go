@@ -21,6 +21,7 @@ type queue struct {
 	self       *ref
 	outOfOrder bool
 	next       submission
+	released   sync.Once
 
 	mu      sync.Mutex
 	open    operations
@@ -144,7 +145,6 @@ func (q *queue) Wait() error {
 }
 
 func (q *queue) Close() error {
-	q.dropScratch()
 	q.mu.Lock()
 	busy := len(q.open.list) > 0 || len(q.pending) > 0
 	q.mu.Unlock()
@@ -152,16 +152,23 @@ func (q *queue) Close() error {
 		return q.release()
 	}
 	// The stream was collected without Close, so nobody is left to tell of an error.
-	go func() {
-		q.drain()
-		_ = q.release()
-	}()
+	go q.device.inBackground(func() { _ = q.finish() })
 	return nil
 }
 
-func (q *queue) release() error {
-	q.device.mu.Lock()
-	delete(q.device.queues, q)
-	q.device.mu.Unlock()
-	return q.self.release()
+func (q *queue) finish() error {
+	q.drain()
+	return q.release()
+}
+
+// release may be called again, and then returns once the first call has.
+func (q *queue) release() (err error) {
+	q.released.Do(func() {
+		q.dropScratch()
+		err = q.self.release()
+		q.device.mu.Lock()
+		defer q.device.mu.Unlock()
+		delete(q.device.queues, q)
+	})
+	return err
 }
