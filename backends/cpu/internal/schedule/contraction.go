@@ -103,9 +103,13 @@ func (b *builder) findContractions() {
 }
 
 // integer reports whether a factor is a small integer whose scales can wait
-// until after the sum.
+// until after the sum. Those along a guarded index cannot: a dropped term has none.
 func (f *factor) integer(reduced formula.Set) bool {
-	return small(f.typ) && (f.scales == nil || f.scales.uses&reduced == 0)
+	if f.scales == nil {
+		return small(f.typ)
+	}
+	guarded := slices.ContainsFunc(f.guards, func(g guard) bool { return g.uses == 0 || g.uses&f.scales.uses != 0 })
+	return small(f.typ) && f.scales.uses&reduced == 0 && !guarded
 }
 
 // readInPlace reports whether the microkernel of p reads the factor where it lies.
