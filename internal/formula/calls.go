@@ -3,6 +3,7 @@ package formula
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dnngen/dnngen/internal/syntax"
 	"github.com/dnngen/dnngen/internal/vector"
@@ -53,8 +54,19 @@ func (c *checker) call(at scope, e *syntax.Expr) *Expr {
 	if c.args[e.Text] != nil || c.tensors[e.Text] != nil {
 		return c.report(at.key, e.Pos, "%s is a tensor, and takes its indices in square brackets", e.Text)
 	}
+	if ours, ok := spellings[e.Text]; ok {
+		return c.report(at.key, e.Pos, "unknown function %s; write %s", e.Text, ours)
+	}
 	known := slices.Concat(slices.Collect(maps.Keys(c.functions)), slices.Collect(maps.Keys(mathFunctions)), slices.Collect(maps.Keys(forms)))
 	return c.report(at.key, e.Pos, "unknown function %s%s", e.Text, c.suggest(e.Text, known))
+}
+
+// spellings maps the functions of other libraries to ours. The nearest name would
+// often be another function altogether.
+var spellings = map[string]string{
+	"sigmoid": "logistic(x)", "gelu": "gelu_erf(x) or gelu_tanh(x)", "softplus": "soft_relu(x, 1)", "leaky_relu": "relu(x, slope)",
+	"rsqrt": "1/sqrt(x)", "log1p": "log(1 + x)", "expm1": "exp(x) - 1", "log2": "log(x)/log(2)", "exp2": "2^x", "tan": "sin(x)/cos(x)",
+	"clamp": "clip(x, low, high)", "where": "if(condition, x, y)", "select": "if(condition, x, y)", "mean": "sum(k: x[k]) / K",
 }
 
 func (c *checker) builtin(at scope, e *syntax.Expr) *Expr {
@@ -175,7 +187,8 @@ func (c *checker) bindIndex(at scope, e *syntax.Expr, taken Set) *Size {
 	case size == nil && c.sizes[e.Text] != nil:
 		c.report(at.key, e.Pos, "%s is a size; its index is %s", e.Text, c.sizes[e.Text].IndexName())
 	case size == nil:
-		c.report(at.key, e.Pos, "index %s needs a size of the same name in upper case, in a shape or in [sizes]", e.Text)
+		c.report(at.key, e.Pos, "index %s needs a size of the same name in upper case, in a shape or in [sizes]; for a second index over some size N, define %s = 'N' there",
+			e.Text, strings.ToUpper(e.Text))
 	case c.attrs[e.Text] != nil || c.macros[e.Text] != nil:
 		c.report(at.key, e.Pos, "%s is the index of %s, but also names an attribute or a macro", e.Text, size.Name)
 	case taken.Has(size.Index):

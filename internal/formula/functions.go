@@ -3,6 +3,7 @@ package formula
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dnngen/dnngen/internal/syntax"
 	"github.com/dnngen/dnngen/internal/vector"
@@ -122,7 +123,8 @@ func (c *checker) arguments(at scope, e *syntax.Expr, f *functionSource, args []
 		} else if a := c.attrs[name]; at.function == nil && a != nil && (a.Kind == Float || a.Kind == Int) {
 			args = append(args, c.attr(a))
 		} else {
-			c.report(at.key, e.Pos, "%s needs its parameter %s: pass it, or declare a float attribute of that name", f.Name, name)
+			c.report(at.key, e.Pos, "%s needs its parameter %s: pass it, or declare a float attribute of that name; %[1]s(%[3]s) is %s",
+				f.Name, name, strings.Join(slices.Concat(f.Inputs, f.Params), ", "), strings.Join(strings.Fields(f.Compute), " "))
 			return nil
 		}
 	}

@@ -95,7 +95,7 @@ func (p *parser) fail(pos int, format string, args ...any) {
 
 // spellings maps what people carry over from other languages to ours.
 var spellings = map[string]string{
-	"**": "^", "&&": "and", "||": "or", "!": "not", "//": "/", "+=": "= sum(k: ...)",
+	"**": "^", "&&": "and", "||": "or", "!": "not", "//": "/", "+=": "= sum(k: ...)", "?": "if(condition, x, y)",
 	"−": "-", "–": "-", "×": "*", "·": "*", "…": "...", "≤": "<=", "≥": ">=", ";": "a new line",
 }
 

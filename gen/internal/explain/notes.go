@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/dnngen/dnngen/gen/internal/check"
@@ -30,7 +31,7 @@ func Notes(u *check.Unit) load.Diagnostics {
 		for _, stage := range variant.Stages() {
 			switch {
 			case stage.Class == lower.General:
-				note(stage.Uneven()[0].Pos, "this is in the slow general class: "+s.generalReason(stage)+generalAdvice(stage))
+				note(stage.Uneven()[0].Pos, "this is in the slow general class: "+s.generalReason(stage)+s.generalAdvice(stage, variant.Program))
 			case reducesProducts(stage) && s.obstacle(stage) != "":
 				note(stage.Pos(), "this misses the fast contraction class: "+s.obstacle(stage))
 			}
@@ -42,8 +43,15 @@ func Notes(u *check.Unit) load.Diagnostics {
 
 func hasFormula(u *check.Unit) bool { return u.Primitive != nil && u.Primitive.HasFormula() }
 
-// generalAdvice says how to remove the commonest cause of the general class.
-func generalAdvice(stage *lower.Stage) string {
+// generalAdvice says that a general stage does not matter, or how to remove the
+// commonest cause of one.
+func (s speller) generalAdvice(stage *lower.Stage, program *lower.Program) string {
+	own := stage.Loops | stage.Reduced
+	for _, other := range program.Stages() {
+		if loops := other.Loops | other.Reduced; other.Class != lower.General && own&^loops == 0 && loops != own {
+			return fmt.Sprintf("; that costs little, as it runs only once for each %s, and the work over %s is fast", s.indices(own), s.indices(loops&^own))
+		}
+	}
 	for _, sub := range stage.Uneven() {
 		if e := sub.Expr(); !e.Data && (e.Op == formula.OpQuo || e.Op == formula.OpMod) {
 			return "; in place of dividing an index, split its dimension, as in dst[(i, j)] = src[i]"
