@@ -1,6 +1,10 @@
 package lower
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/internal/formula"
+)
 
 // formNests groups the stages, from the last backwards. A stage joins the nest of
 // its consumers if an index remains along which all of them can be cut.
@@ -28,7 +32,7 @@ func (l *lowering) formNests() {
 				continue
 			case inside && !outside && s.Reduced == 0:
 				// Every box can compute its own part, whichever indices that has.
-			case nest.Outer&s.Loops == 0 && nest.Outer != 0:
+			case nest.Outer&s.Loops == 0 && nest.Outer != 0, l.hinders(s, nest.Outer):
 				continue
 			default:
 				nest.Outer &= s.Loops
@@ -38,6 +42,18 @@ func (l *lowering) formNests() {
 		}
 		l.program.Nests = slices.Insert(l.program.Nests, 0, nest)
 	}
+}
+
+// hinders reports whether s, in a nest that can be cut along outer, would take some
+// of those cuts from a reduction that does not need s. The norm of one factor would do
+// that to a product of matrices. A reduction of arguments alone runs as well before.
+func (l *lowering) hinders(s *Stage, outer formula.Set) bool {
+	if s.Reduced == 0 || outer&^s.Loops == 0 || len(l.producers(s)) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(l.stages, func(c *Stage) bool {
+		return c.Reduced != 0 && outer&^c.Loops == 0 && len(l.producers(c)) == 0
+	})
 }
 
 // compileNest gives each stage of a nest its operands and routines. Nests are
