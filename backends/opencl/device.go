@@ -19,6 +19,7 @@ type device struct {
 	info            gpu.Info
 	queueProperties uint64 // that it supports
 	buildOptions    string
+	prologue        string // of each generated kernel
 }
 
 func (d *device) Info() gpu.Info { return d.info }
@@ -59,7 +60,7 @@ func (d *device) NewQueue(o driver.QueueOptions) (gpu.Queue, error) {
 	return &queue{handle: q}, err
 }
 
-func (d *device) Print(k *ir.Kernel) ([]byte, error) { return []byte(clc.Print(k)), nil }
+func (d *device) Print(k *ir.Kernel) ([]byte, error) { return []byte(d.prologue + clc.Print(k)), nil }
 
 func (d *device) Build(source []byte, name string) (gpu.Kernel, error) {
 	p, err := d.context.NewProgram(source)

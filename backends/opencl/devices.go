@@ -110,6 +110,11 @@ func probe(id cl.Device) (*device, error) {
 		},
 	}
 	d.buildOptions = buildOptions(q, d)
+	if d.info.Limits.CPU && hasExtension(q, "cl_intel_vec_len_hint") {
+		// The vectorizer of Intel's CPU runtime (2026.2) miscompiles a loop that counts
+		// the terms of a window.
+		d.prologue = "#define kernel __kernel __attribute__((intel_vec_len_hint(1)))\n"
+	}
 	d.info.Identity = fmt.Sprintf("%q", []string{
 		d.info.Name, cl.Text(q, cl.DeviceVersion), cl.Text(q, cl.DriverVersion), cl.Text(platform, cl.PlatformVersion), d.buildOptions,
 	})
@@ -131,10 +136,14 @@ func missingFeature(q *cl.Query) string {
 		return "has no compiler"
 	case cl.Get[uint32](q, cl.DeviceEndianLittle) == 0:
 		return "is big-endian"
-	case cl.Text(q, cl.DeviceProfile) != "FULL_PROFILE" && !slices.Contains(strings.Fields(cl.Text(q, cl.DeviceExtensions)), "cles_khr_int64"):
+	case cl.Text(q, cl.DeviceProfile) != "FULL_PROFILE" && !hasExtension(q, "cles_khr_int64"):
 		return "has no 64-bit integers"
 	}
 	return ""
+}
+
+func hasExtension(q *cl.Query, name string) bool {
+	return slices.Contains(strings.Fields(cl.Text(q, cl.DeviceExtensions)), name)
 }
 
 func buildOptions(q *cl.Query, d *device) string {
