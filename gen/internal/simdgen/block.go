@@ -77,12 +77,17 @@ func (b block) walkRows() {
 	}
 	b.op("JMP", "done")
 	for b.rows = tileRows; b.rows >= 1; b.rows-- {
-		b.label(b.labelOf(""))
-		b.begin()
-		b.walkRuns()
-		b.finish()
-		b.next()
+		b.reduce()
 	}
+}
+
+// reduce writes all the work on one block of rows.
+func (b block) reduce() {
+	b.label(b.labelOf(""))
+	b.begin()
+	b.walkRuns()
+	b.finish()
+	b.next()
 }
 
 func (b block) sharePrefetch() {
@@ -219,10 +224,14 @@ func (b block) windowStep() {
 	b.op("ADDQ", aOffset, count)
 	for _, pointer := range rowPointers[:b.rows] {
 		for offset := 0; offset < b.vectors*b.bytes; offset += line {
-			b.op("PREFETCHT1", mem(offset, pointer, count, 1))
+			b.op("PREFETCHT0", mem(offset, pointer, count, 1))
 		}
 	}
 	b.label(b.labelOf("near"))
+	if b.product.slides {
+		b.slideStep()
+		return
+	}
 	for vector := range b.vectors {
 		if !b.product.noB {
 			b.load(mem(vector*b.bytes, bRow, column, 1), b.mask(vector), b.bVector(vector))
@@ -233,6 +242,37 @@ func (b block) windowStep() {
 			x := b.operand(mem(vector*b.bytes, pointer, aOffset, 1), vector)
 			b.product.accumulate(b.asm, x, b.bVector(vector), b.v(b.sum(0, row, vector)), "")
 		}
+	}
+}
+
+// slideStep takes three taps into the sums. It loads each element of A once, for
+// up to three rows.
+func (b block) slideStep() {
+	const taps = 3
+	b.op("ADDQ", column, bRow)
+	b.op("MOVQ", field("Slide"), count)
+	last := rowPointers[b.rows-1]
+	for vector := range b.vectors {
+		offset, x := vector*b.bytes, b.v(b.capacity()+taps)
+		for tap := range taps {
+			b.load(mem(offset, bRow, ldb, tap), "", b.v(b.capacity()+tap))
+		}
+		for position := range b.rows + taps - 1 {
+			if position == b.rows {
+				b.op("ADDQ", aOffset, last)
+			}
+			if position < b.rows {
+				b.load(mem(offset, rowPointers[position], aOffset, 1), "", x)
+			} else {
+				b.load(mem(offset, last, count, position-b.rows+1), "", x)
+			}
+			for tap := range taps {
+				if row := position - tap; row >= 0 && row < b.rows {
+					b.product.accumulate(b.asm, x, b.v(b.capacity()+tap), b.v(b.sum(0, row, vector)), "")
+				}
+			}
+		}
+		b.op("SUBQ", aOffset, last)
 	}
 }
 

@@ -19,6 +19,8 @@ type conversion struct {
 	repeats bool
 	// pairs also loads register 1, from halfway to the next row.
 	pairs bool
+	// scaled first multiplies each row by a number of its own.
+	scaled bool
 }
 
 var conversions = []conversion{
@@ -47,6 +49,9 @@ var conversions = []conversion{
 	store("S8", 8, storeS8),
 	store("U8", 8, storeU8),
 
+	scaled(store("S8", 8, storeS8), "scaledS8"),
+	scaled(store("U8", 8, storeU8), "scaledU8"),
+
 	{name: "highHalves", slot: "highHalves", doc: "keeps the top 16 bits of 32", srcBits: 32, dstBits: 16, convert: highHalves, streams: true},
 	{name: "packS16", slot: "packS16", doc: "converts whole numbers to s16", srcBits: 32, dstBits: 16, convert: packS16},
 	{name: "packPairs", slot: "packPairs", doc: "interleaves each row with the one halfway to the next, as s16", srcBits: 32, dstBits: 32, convert: packPairs, pairs: true},
@@ -59,6 +64,11 @@ func load(t string, bits int, convert func(*rowMover)) conversion {
 
 func store(t string, bits int, convert func(*rowMover)) conversion {
 	return conversion{name: "store" + t, slot: "store[dtype." + t + "]", doc: "converts F32 to " + t, srcBits: 32, dstBits: bits, convert: convert, streams: true}
+}
+
+func scaled(c conversion, name string) conversion {
+	c.name, c.slot, c.doc, c.scaled, c.streams = name, name, "scales, and "+c.doc, true, false
+	return c
 }
 
 // The predicates of VCMPPS.

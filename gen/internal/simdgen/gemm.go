@@ -16,6 +16,8 @@ type product struct {
 	whole bool
 	// window says that A has a value for each column, and noB that there is no B.
 	window, noB bool
+	// slides says that each run is three taps, and that only whole tiles are needed.
+	slides bool
 	// lowest says that sums start at -inf, not at 0.
 	lowest bool
 	// accumulate takes the elements x of A and y of B into sum. In a window, x may
@@ -44,6 +46,7 @@ var products = []product{
 		}},
 	{name: "windowDot", doc: "is Kernels.WindowDot.", isas: isas, window: true,
 		accumulate: func(a *asm, x, y, sum, _ string) { a.op("VFMADD231PS", x, y, sum) }},
+	{name: "windowSlide", doc: "is Kernels.WindowSlide.", isas: isas, window: true, slides: true, accumulate: fused("VFMADD231PS")},
 	{name: "windowSum", doc: "is Kernels.WindowSum.", isas: isas, window: true, noB: true,
 		accumulate: func(a *asm, x, _, sum, _ string) { a.op("VADDPS", x, sum, sum) }},
 	{name: "windowMax", doc: "is Kernels.WindowMax.", isas: isas, window: true, noB: true, lowest: true, accumulate: maximum},
@@ -128,6 +131,13 @@ func (a *asm) microkernel(p product) {
 	a.op("ADDQ", field("Runs"), "AX")
 	a.op("MOVQ", "AX", runsEnd)
 	a.op("MOVQ", field("LDB"), ldb)
+	if p.slides {
+		whole := block{asm: a, product: p, rows: tileRows, vectors: a.tileVectors()}
+		a.label(whole.width())
+		a.op("XORL", column, column)
+		whole.reduce()
+		return
+	}
 	a.op("MOVQ", field("N"), "AX")
 	for vectors := a.tileVectors(); vectors >= 1; vectors-- {
 		condition := "JEQ"

@@ -24,6 +24,9 @@ func (a *neon) movers() (string, error) {
 	var list strings.Builder
 	fmt.Fprintf(&list, "import %q\n\nfunc moversNEON() *movers {\nm := &movers{lanes: %d}\n", module+"/internal/dtype", neonLanes)
 	for _, c := range conversions {
+		if c.scaled {
+			continue // a pass of its own applies the scales
+		}
 		convert := neonConversions[c.name]
 		if convert == nil && c.convert != nil {
 			return "", fmt.Errorf("neonConversions lacks %s", c.name)

@@ -38,7 +38,10 @@ type rowMover struct {
 	constants [][]uint32
 }
 
-const firstConstant, halfStep = 8, "R13"
+const (
+	firstConstant, rowScale = 8, 7 // vector registers
+	halfStep, scales        = "R13", "R13"
+)
 
 // constant returns the register that holds one or two words over and over.
 func (m *rowMover) constant(words ...uint32) int {
@@ -74,6 +77,9 @@ func (a *asm) rowKernel(c conversion, stream bool) string {
 	if c.pairs {
 		a.op("MOVQ", srcStep, halfStep)
 		a.op("SARQ", "$1", halfStep)
+	}
+	if c.scaled {
+		a.op("MOVQ", "scaledSpan_scales(DI)", scales)
 	}
 	if a.masks && !stream {
 		m.maskTail()
@@ -117,6 +123,10 @@ func (m *rowMover) eachRow(label string, move func()) {
 		m.op("VPBROADCAST"+map[int]string{8: "B", 16: "W", 32: "D"}[m.c.srcBits], at(0, srcRow), m.v(0))
 	} else {
 		m.op("MOVQ", srcRow, from)
+	}
+	if m.c.scaled {
+		m.op("VBROADCASTSS", at(0, scales), m.v(rowScale))
+		m.op("ADDQ", "scaledSpan_scalesRow(DI)", scales)
 	}
 	m.op("MOVQ", dstRow, to)
 	move()
@@ -185,6 +195,9 @@ func (m *rowMover) move(first, n int, masked bool) {
 	}
 	if m.c.pairs {
 		m.read(mem(offset, from, halfStep, 1), size, 1, masked)
+	}
+	if m.c.scaled {
+		m.op("VMULPS", m.v(rowScale), m.v(0), m.v(0))
 	}
 	if m.c.convert != nil {
 		m.c.convert(m)

@@ -72,6 +72,8 @@ type curve struct {
 	// An index that is not affine is checked against size when it is used.
 	size, dim int
 	name      string
+	// lookup, if not nil, is the element of an input that is the index.
+	lookup *access
 }
 
 type level struct{ size, stride int }
@@ -236,7 +238,7 @@ func (b *builder) addDim(a *access, name string, d int, dim *dimension, levels [
 	case dim.broadcasts:
 	case dim.coefficients == nil || len(levels) > 1 && dim.size > levels[0].size:
 		kept := append(b.scratch.levels.room(len(levels)), levels...)
-		a.curves = b.scratch.curves.append(a.curves, curve{index: dim.index, levels: kept, size: dim.size, dim: d, name: name})
+		a.curves = b.scratch.curves.append(a.curves, curve{index: dim.index, levels: kept, size: dim.size, dim: d, name: name, lookup: b.lookup(dim.expr)})
 		a.uses |= dim.uses
 	case stride != 0:
 		a.origin += dim.origin * stride
@@ -245,6 +247,14 @@ func (b *builder) addDim(a *access, name string, d int, dim *dimension, levels [
 		}
 		a.linear, a.uses = a.linear|dim.uses, a.uses|dim.uses
 	}
+}
+
+// lookup compiles an index that is just an element of an input, or returns nil.
+func (b *builder) lookup(e *formula.Expr) *access {
+	if e == nil || e.Op != formula.OpArg {
+		return nil
+	}
+	return b.access(&lower.Access{Arg: b.problem.Spec.Args[e.Ref], Index: e.Args})
 }
 
 // index compiles one element of an expression. Loops of size 1 and the member of

@@ -167,6 +167,10 @@ func (b *builder) buffered(s *stage) bool {
 	}
 	found := len(s.passes) > 1 || len(s.passes) == 1 && !s.copies
 	s.eachAccess(func(a *access) {
+		// A copy's output is converted straight from its input, if scales are few.
+		if a == s.out && s.copies && len(s.passes) == 0 && (s.rowScales == nil || b.box[s.axes[row]] <= bufferFloats) && !b.transposes(s) {
+			return
+		}
 		step := a.stride[s.axes[col]]
 		found = found || !a.plain() || step != 1 && (step != 0 || s.copies) && b.box[s.axes[col]] > 1
 	})
@@ -179,7 +183,7 @@ func (b *builder) chooseTile(s *stage) {
 		b.chooseContractionTile(s)
 	} else {
 		room := tileFloats
-		if b.buffered(s) {
+		if b.scaleWhileStoring(s); b.buffered(s) {
 			room = bufferFloats
 		}
 		cols := room

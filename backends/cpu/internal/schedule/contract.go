@@ -145,6 +145,9 @@ func (w *Worker) panels(c *contraction, p *product, t *tile, a unsafe.Pointer, c
 		}
 		next := w.nextPanel(c, n, begin, end)
 		for _, k := range x.classes {
+			if k.sliding > 0 && call.N%nr == 0 {
+				w.slide(c, g, &k)
+			}
 			call.Runs, call.RunCount = unsafe.SliceData(x.runs[k.firstRun:]), k.runs
 			if zero != 0 {
 				call.Offset = w.compensate(p, x.runs[k.firstRun:k.firstRun+k.runs], zero)
@@ -165,6 +168,16 @@ func (w *Worker) panels(c *contraction, p *product, t *tile, a unsafe.Pointer, c
 		}
 	}
 	w.At[n] = firstCol
+}
+
+// slide runs the sliding rows of a class, and takes them off it.
+func (w *Worker) slide(c *contraction, g *geometry, k *class) {
+	call, last := &w.tile, len(c.a.windows)-1
+	call.Rows, call.M = &w.tables.rows[k.firstRow], k.sliding
+	call.Runs, call.RunCount = unsafe.SliceData(w.tables.runs[k.firstRun+k.runs:]), k.runs/3
+	call.Slide, call.LDB = c.a.windows[last].tapStep*g.aWindow[last], g.bTap[last]
+	w.kernels.WindowSlide(call)
+	k.firstRow, k.rows = k.firstRow+k.sliding, k.rows-k.sliding
 }
 
 // fitsS16 reports whether any 8-bit value less any of the zero-points fits an s16.

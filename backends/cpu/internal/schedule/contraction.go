@@ -57,6 +57,10 @@ type product struct {
 	typ  dtype.Type
 	// whole says that its sums are s32, and depthwise that A has a value for each column.
 	whole, depthwise bool
+	// rows is the number that a depthwise microkernel takes at once.
+	rows int
+	// slides says that the last window has three taps, and moves by one of them from row to row.
+	slides bool
 	// narrow says that it is only exact if the bytes of B fit 7 bits.
 	narrow bool
 }
@@ -214,7 +218,7 @@ func (b *builder) pickDepthwise(s *stage, c *contraction) bool {
 		return false
 	}
 	columns := s.kept & c.a.loops() &^ f.windowLoops()
-	p := product{kernel: k.WindowDot, pack: 1, typ: dtype.F32, depthwise: true}
+	p := product{kernel: k.WindowDot, pack: 1, typ: dtype.F32, depthwise: true, rows: k.MR}
 	switch reduce := s.source.Along.Reduce; {
 	case c.b.access != nil:
 		columns &= c.b.loops()
@@ -232,6 +236,9 @@ func (b *builder) pickDepthwise(s *stage, c *contraction) bool {
 	rows := s.kept & c.a.loops() &^ c.b.loops() &^ formula.Only(n)
 	c.a, c.product, c.channel, s.axes[col] = *f, p, b.none, n
 	b.pickRows(s, c, rows)
+	last := &f.windows[len(f.windows)-1]
+	c.product.slides = c.b.access != nil && k.WindowSlide != nil &&
+		last.out == s.axes[row] && last.taps == 3 && last.outStep == last.tapStep && last.divisor == 1
 	c.a.inPlace = f.plain() && b.contiguous(f.access, n)
 	c.b.inPlace = c.b.access != nil && c.b.plain() && b.contiguous(c.b.access, n)
 	return true

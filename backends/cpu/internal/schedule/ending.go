@@ -76,11 +76,13 @@ func (b *builder) fuse(s *stage) {
 	}
 	readsOut := slices.ContainsFunc(s.passes, func(p pass) bool { return slices.Contains(p.inputs, out) })
 	e.direct = out.plain() && !readsOut && c.decoder.group == 0 && (out.stride[s.axes[col]] == 1 || b.box[s.axes[col]] == 1)
-	if len(s.passes) == 1 && len(s.passes[0].inputs) == 2 && e.scales[0] != nil && c.blocks == 1 && !e.direct {
-		if scale := s.passes[0].inputs[1]; scale != nil && scale.inverted && scale.uses == 0 {
+	if len(s.passes) == 1 && e.scales[0] != nil && c.blocks == 1 && !e.direct {
+		if scale := s.passes[0].scales(); scale != nil && scale.uses == 0 {
 			e.outScale = scale
+			return
 		}
 	}
+	b.scaleWhileStoring(s)
 }
 
 // take fills e from a stage's passes, and returns how many that took.

@@ -61,8 +61,10 @@ func (w *Worker) locate(p *piece, a *access, t *tile) bool {
 	default:
 		p.base = w.shared
 	}
-	p.offset, p.extent = offset, t.extent
-	p.step = [3]int{a.stride[t.axes[row]], a.stride[t.axes[depth]], a.stride[t.axes[col]]}
+	p.offset = offset
+	// Element by element: a wider copy would stall on the stores that just set t.
+	p.extent[row], p.extent[depth], p.extent[col] = t.extent[row], t.extent[depth], t.extent[col]
+	p.step[row], p.step[depth], p.step[col] = a.stride[t.axes[row]], a.stride[t.axes[depth]], a.stride[t.axes[col]]
 	for i := range a.curves {
 		if !w.follow(p, &a.curves[i], t) {
 			return false
@@ -74,12 +76,20 @@ func (w *Worker) locate(p *piece, a *access, t *tile) bool {
 // follow adds a curve to a piece, and shortens the piece to where it is straight.
 func (w *Worker) follow(p *piece, c *curve, t *tile) bool {
 	var position int
-	if c.coefficients != nil {
+	switch {
+	case c.coefficients != nil:
 		position = w.position(&c.index)
-	} else if position = w.Whole(c.expr, c.lane); w.Err != nil {
-		return false
-	} else if position < 0 || position >= c.size {
+	case c.lookup == nil:
+		position = w.Whole(c.expr, c.lane)
+	default:
+		if from := (piece{}); w.locate(&from, c.lookup, t) {
+			position = int(c.lookup.typ.Load(from.base, from.offset))
+		}
+	}
+	if w.Err == nil && (position < 0 || position >= c.size) {
 		w.Err = w.plan.problem.OutOfRange(c.name, c.dim, position, c.size)
+	}
+	if w.Err != nil {
 		return false
 	}
 	// Only the innermost of the axes that move the index can extend past one.
@@ -112,7 +122,7 @@ func (w *Worker) follow(p *piece, c *curve, t *tile) bool {
 
 // inPlace reports whether a routine can use an operand's tile where it lies.
 func (w *Worker) inPlace(p *piece, a *access, t *tile) bool {
-	return a.straight() && w.locate(p, a, t) && p.extent == t.extent && (uint(p.step[col]) <= 1 || t.extent[col] == 1)
+	return a.straight() && w.locate(p, a, t) && (len(a.curves) == 0 || p.extent == t.extent) && (uint(p.step[col]) <= 1 || t.extent[col] == 1)
 }
 
 // pieces cuts a tile of depth 1 into the parts over which a's offsets are linear,

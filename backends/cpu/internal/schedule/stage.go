@@ -38,6 +38,8 @@ type stage struct {
 	// copies says that main only passes its one input on, and bits that nothing
 	// else happens to it either. readsOut says that a pass reads out's old values.
 	copies, bits, readsOut bool
+	// rowScales, if not nil, multiplies each row as it is stored, in place of a last pass.
+	rowScales *access
 	// stream says that out is too large for the caches.
 	stream bool
 
@@ -181,6 +183,25 @@ func (b *builder) addPasses(s *stage) {
 
 func (b *builder) pass(routine vector.Func, inputs ...*access) pass {
 	return pass{routine: routine, inputs: append(b.scratch.pointers.room(len(inputs)), inputs...)}
+}
+
+// scaleWhileStoring moves a last pass that scales whole rows into the store.
+func (b *builder) scaleWhileStoring(s *stage) {
+	n, out := len(s.passes), s.out
+	if n == 0 || !b.kernels.CanStoreScaled(out.typ) || len(out.curves) > 0 || out.stride[s.axes[col]] != 1 {
+		return
+	}
+	if scales := s.passes[n-1].scales(); scales != nil && !scales.uses.Has(s.axes[col]) {
+		s.rowScales, s.passes = scales, s.passes[:n-1]
+	}
+}
+
+// scales returns an output's scales, if the pass does nothing but apply them.
+func (p *pass) scales() *access {
+	if len(p.inputs) == 2 && p.inputs[1] != nil && p.inputs[1].inverted {
+		return p.inputs[1]
+	}
+	return nil
 }
 
 // eachAccess visits the operands that a stage reads or writes, scales aside.

@@ -37,7 +37,11 @@ type tableKey struct {
 }
 
 // class is a range of tables.rows and one of tables.runs.
-type class struct{ firstRow, rows, firstRun, runs int }
+type class struct {
+	firstRow, rows, firstRun, runs int
+	// The first sliding rows can go through WindowSlide. Its runs follow the class's own.
+	sliding int
+}
 
 // line is a position along one axis, with what it adds to the offsets of a row.
 type line struct {
@@ -160,27 +164,52 @@ func alike(lines []line) int {
 
 func (x *tables) addClass(c *contraction, g *geometry, bands, rows []line) {
 	k := class{firstRow: len(x.rows), rows: len(bands) * len(rows), firstRun: len(x.runs)}
-	for i := range bands {
-		band := bands[i].Row
-		for j := range rows {
-			x.rows = append(x.rows, simd.Row{A: band.A + rows[j].A, C: band.C + rows[j].C})
+	// A depthwise product is bound by its loads. It goes down the bands in strips
+	// as wide as the microkernel, so that L1 still holds what two bands share.
+	strip := len(rows)
+	if c.product.depthwise && len(bands) > 1 {
+		strip = c.product.rows
+	}
+	x.rows = slices.Grow(x.rows, k.rows)[:k.firstRow+k.rows]
+	to := x.rows[k.firstRow:]
+	for first := 0; first < len(rows); first += strip {
+		part := rows[first:min(first+strip, len(rows))]
+		for i := range bands {
+			band := bands[i].Row
+			for j := range part {
+				to[j] = simd.Row{A: band.A + part[j].A, C: band.C + part[j].C}
+			}
+			to = to[len(part):]
 		}
 	}
 	x.addRuns(c, g, k.firstRun, 0, simd.Run{K: g.words})
 	k.runs = len(x.runs) - k.firstRun
 	if c.product.depthwise {
-		planPrefetch(c, g, x.runs[k.firstRun:], rows)
+		planPrefetch(c, g, x.runs[k.firstRun:], bands, rows)
+	}
+	// With all three taps inside, the rows are consecutive.
+	if c.product.slides && rows[0].mask == 0b111 && len(rows) >= c.product.rows {
+		k.sliding = len(rows) / c.product.rows * c.product.rows * len(bands)
+		for i := k.firstRun; i < k.firstRun+k.runs; i += 3 {
+			x.runs = append(x.runs, simd.Run{A: x.runs[i].A, B: x.runs[i].B, K: x.runs[i+2].K})
+		}
 	}
 	x.classes = append(x.classes, k)
 }
 
 // planPrefetch has those runs of a window prefetch that meet elements first: the
 // ones which no other run will have read for an earlier output.
-func planPrefetch(c *contraction, g *geometry, runs []simd.Run, rows []line) {
-	const aheadRows = 12
+func planPrefetch(c *contraction, g *geometry, runs []simd.Run, bands, rows []line) {
+	ahead := 0
+	switch {
+	case !c.prefetch:
+	case len(bands) > 1:
+		ahead = bands[1].A - bands[0].A
+	case len(rows) > 1:
+		ahead = 2 * c.product.rows * (rows[1].A - rows[0].A)
+	}
 	for i := range runs {
-		runs[i].K = 0
-		if !c.prefetch || len(rows) < 2 {
+		if runs[i].K = 0; ahead == 0 {
 			continue
 		}
 		first := true
@@ -189,7 +218,7 @@ func planPrefetch(c *contraction, g *geometry, runs []simd.Run, rows []line) {
 			first = first && (next == runs[i].A || !slices.ContainsFunc(runs, func(r simd.Run) bool { return r.A == next }))
 		}
 		if first {
-			runs[i].K = aheadRows * (rows[1].A - rows[0].A)
+			runs[i].K = ahead
 		}
 	}
 }

@@ -86,6 +86,13 @@ func (w *Worker) finish(s *stage, passes []pass, t *tile, value vector.Operand, 
 		value = spread
 	}
 	ld := value.Row / 4
+	if s.rowScales != nil {
+		scales := w.fetch(s.rowScales, t, scalesBuffer)
+		if w.locate(to, s.out, t); w.Err == nil {
+			w.kernels.StoreScaled(s.out.typ, to.block(), (*float32)(value.Data), ld, (*float32)(scales.Data), scales.Row/4, t.extent[row], t.extent[col])
+		}
+		return
+	}
 	w.pieces(s.out, t, func(p piece, r, c int) {
 		w.kernels.Store(s.out.typ, p.block(), advance((*float32)(value.Data), r*ld+c), ld, p.extent[row], p.extent[col], s.stream)
 	})

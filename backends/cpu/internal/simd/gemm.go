@@ -30,6 +30,8 @@ type Tile struct {
 	// M is at least 1, and RunCount may be 0. N is from 1 to Kernels.NR, or for a
 	// Window kernel a multiple of NR too.
 	M, N, RunCount, LDB int
+	// Slide is for WindowSlide.
+	Slide int
 
 	Offset        *int32
 	Scale, Bias   *float32

@@ -162,6 +162,43 @@ func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
 	}
 }
 
+func TestWindowSlide(t *testing.T) {
+	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
+		if k.WindowSlide == nil {
+			return
+		}
+		m, n := 2*k.MR, 2*k.NR
+		draw := func(words int) buffer {
+			b := newArena(t).take(random, 4*words)
+			for i := range words {
+				*at[uint32](b.base(), 0, i) = drawSmall(random)
+			}
+			return b
+		}
+		rows := make([]Row, m)
+		for i := range rows {
+			rows[i] = Row{A: 4 * n * (i + i/k.MR), C: 4 * n * i}
+		}
+		triples, runs := []Run{{K: 64}, {A: 4 * n, B: 12 * n}}, []Run(nil)
+		for _, run := range triples {
+			for tap := range 3 {
+				runs = append(runs, Run{A: run.A + 4*n*tap, B: run.B + 4*n*tap})
+			}
+		}
+		c := draw(m * n)
+		want := c.clone()
+		tile := Tile{
+			A: draw((m + 4) * n).base(), B: draw(6 * n).base(), C: c.base(), Rows: &rows[0], Runs: &runs[0],
+			M: m, N: n, RunCount: len(runs), LDB: 4 * n, Slide: 4 * n, Bias: (*float32)(draw(n).base()), Relu: true,
+		}
+		expect(tile, want.base(), product{window: true, take: f32Product.take})
+		tile.Runs, tile.RunCount = &triples[0], len(triples)
+		if k.WindowSlide(&tile); !c.equal(want) {
+			t.Error("the results differ from those of six single runs")
+		}
+	})
+}
+
 // expect does to c what the comment on Tile says.
 func expect(t Tile, c unsafe.Pointer, p product) {
 	for _, row := range t.rows() {

@@ -69,6 +69,22 @@ func (k *Kernels) Store(t dtype.Type, dst Block, src *float32, ld, rows, cols in
 	}
 }
 
+// CanStoreScaled reports whether StoreScaled takes the type t.
+func (k *Kernels) CanStoreScaled(t dtype.Type) bool {
+	return k.movers != nil && k.movers.scaledS8.cached != nil && (t == dtype.S8 || t == dtype.U8)
+}
+
+// StoreScaled is Store, of each row times its scale, to a block whose columns are
+// adjacent. The scales are ldScales elements apart.
+func (k *Kernels) StoreScaled(t dtype.Type, dst Block, src *float32, ld int, scales *float32, ldScales, rows, cols int) {
+	c := &k.movers.scaledS8
+	if t == dtype.U8 {
+		c = &k.movers.scaledU8
+	}
+	s := scaledSpan{span{dst.start(8), unsafe.Pointer(src), dst.Row, 4 * ld, rows, cols}, unsafe.Pointer(scales), 4 * ldScales}
+	c.cached.run(&s.span)
+}
+
 // Copy moves the bits of a block of type t. Stream is as for Store.
 func (k *Kernels) Copy(t dtype.Type, dst, src Block, rows, cols int, stream bool) {
 	if rows <= 0 || cols <= 0 {

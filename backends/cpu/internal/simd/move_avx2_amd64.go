@@ -30,6 +30,8 @@ func moversAVX2() *movers {
 	m.store[dtype.S32] = conversion{srcBits: 32, dstBits: 32, cached: storeS32AVX2, streaming: storeS32StreamAVX2}
 	m.store[dtype.S8] = conversion{srcBits: 32, dstBits: 8, cached: storeS8AVX2, streaming: storeS8StreamAVX2}
 	m.store[dtype.U8] = conversion{srcBits: 32, dstBits: 8, cached: storeU8AVX2, streaming: storeU8StreamAVX2}
+	m.scaledS8 = conversion{srcBits: 32, dstBits: 8, cached: scaledS8AVX2}
+	m.scaledU8 = conversion{srcBits: 32, dstBits: 8, cached: scaledU8AVX2}
 	m.highHalves = conversion{srcBits: 32, dstBits: 16, cached: highHalvesAVX2, streaming: highHalvesStreamAVX2}
 	m.packS16 = conversion{srcBits: 32, dstBits: 16, cached: packS16AVX2}
 	m.packPairs = conversion{srcBits: 32, dstBits: 32, cached: packPairsAVX2}
@@ -201,6 +203,16 @@ func storeU8AVX2(s *span)
 //
 //go:noescape
 func storeU8StreamAVX2(s *span)
+
+// scaledS8AVX2 scales, and converts F32 to S8.
+//
+//go:noescape
+func scaledS8AVX2(s *span)
+
+// scaledU8AVX2 scales, and converts F32 to U8.
+//
+//go:noescape
+func scaledU8AVX2(s *span)
 
 // highHalvesAVX2 keeps the top 16 bits of 32.
 //

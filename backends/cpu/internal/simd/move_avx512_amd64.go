@@ -30,6 +30,8 @@ func moversAVX512() *movers {
 	m.store[dtype.S32] = conversion{srcBits: 32, dstBits: 32, cached: storeS32AVX512, streaming: storeS32StreamAVX512}
 	m.store[dtype.S8] = conversion{srcBits: 32, dstBits: 8, cached: storeS8AVX512, streaming: storeS8StreamAVX512}
 	m.store[dtype.U8] = conversion{srcBits: 32, dstBits: 8, cached: storeU8AVX512, streaming: storeU8StreamAVX512}
+	m.scaledS8 = conversion{srcBits: 32, dstBits: 8, cached: scaledS8AVX512}
+	m.scaledU8 = conversion{srcBits: 32, dstBits: 8, cached: scaledU8AVX512}
 	m.highHalves = conversion{srcBits: 32, dstBits: 16, cached: highHalvesAVX512, streaming: highHalvesStreamAVX512}
 	m.packS16 = conversion{srcBits: 32, dstBits: 16, cached: packS16AVX512}
 	m.packPairs = conversion{srcBits: 32, dstBits: 32, cached: packPairsAVX512}
@@ -201,6 +203,16 @@ func storeU8AVX512(s *span)
 //
 //go:noescape
 func storeU8StreamAVX512(s *span)
+
+// scaledS8AVX512 scales, and converts F32 to S8.
+//
+//go:noescape
+func scaledS8AVX512(s *span)
+
+// scaledU8AVX512 scales, and converts F32 to U8.
+//
+//go:noescape
+func scaledU8AVX512(s *span)
 
 // highHalvesAVX512 keeps the top 16 bits of 32.
 //

@@ -295,3 +295,25 @@ func BenchmarkMove(b *testing.B) {
 		store("stream", dtype.BF16, 8192, 2048, false, true)
 	}
 }
+
+func TestStoreScaled(t *testing.T) {
+	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
+		sources, targets := newArena(t), newArena(t)
+		scales := []float32{0.5, -3, 7.25}
+		for _, typ := range []dtype.Type{dtype.S8, dtype.U8} {
+			for cols := 1; cols < 90 && k.CanStoreScaled(typ); cols++ {
+				src := unsafe.Slice((*float32)(sources.take(random, 4*len(scales)*cols).base()), len(scales)*cols)
+				got := targets.take(random, extent(len(scales), cols, cols+3))
+				want := got.clone()
+				for i := range src {
+					src[i] = float32(random.IntN(201) - 100)
+					typ.Store(want.base(), i/cols*(cols+3)+i%cols, src[i]*scales[i/cols])
+				}
+				k.StoreScaled(typ, Block{Base: got.base(), Row: cols + 3, Col: 1}, &src[0], cols, &scales[0], 1, len(scales), cols)
+				if !got.equal(want) {
+					t.Fatalf("%v: wrong bytes for %d columns", typ, cols)
+				}
+			}
+		}
+	})
+}

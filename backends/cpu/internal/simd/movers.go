@@ -15,6 +15,13 @@ type span struct {
 	rows, cols     int // of src; at least 1
 }
 
+// scaledSpan holds the arguments of a mover that multiplies each row by a scale.
+type scaledSpan struct {
+	span
+	scales    unsafe.Pointer
+	scalesRow int
+}
+
 type mover func(*span)
 
 // run calls the mover. A call through a function value would move s and all it
@@ -41,6 +48,7 @@ type movers struct {
 	copy32, copy16, copy8           conversion // load and store have copy32 for f32
 	fill32, fill16, fill8           conversion
 	highHalves                      conversion
+	scaledS8, scaledU8              conversion // take a scaledSpan, and may be missing
 	packS16, packPairs, packSingles conversion
 
 	transposeCached, transposeStreaming mover

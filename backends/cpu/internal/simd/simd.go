@@ -44,6 +44,10 @@ type Kernels struct {
 	GemmBF16 func(*Tile)
 	// The Window kernels reduce each column on its own.
 	WindowDot, WindowSum, WindowMax func(*Tile)
+	// WindowSlide, if the CPU has it, is WindowDot with each run standing for three,
+	// which lie Slide apart in A and LDB apart in B. M is a multiple of MR and N of
+	// NR, and within each MR rows those of A are Slide apart too.
+	WindowSlide func(*Tile)
 	// Bytes and Nibbles read panels of 8-bit and of 4-bit integers.
 	Bytes, Nibbles WordKernels
 
