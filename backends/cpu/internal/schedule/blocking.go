@@ -18,6 +18,8 @@ func (b *builder) blocking(s *stage) (rows, cols int) {
 		return 512, 512
 	case c.product.depthwise:
 		return 512, groupCols
+	case c.b.inPlace && b.size[s.axes[col]] <= groupCols:
+		return 256, groupCols
 	case c.b.inPlace && bytesOfB <= float64(simd.L2/2):
 		// All of B stays in L2, so go through A and C in the order of their rows.
 		return 128, 1024
@@ -104,7 +106,9 @@ func (b *builder) chooseContractionTile(s *stage) {
 	// and integers would lose more by taking several blocks than by leaving L1.
 	taps, words := c.a.taps(), max(simd.L1/2/(4*k.NR), min(8*k.NR, simd.L2/4/(4*k.NR)))
 	if taps > 1 || c.product.whole {
-		words = min(1280, simd.L2/3/(4*k.NR))
+		if words = simd.L2 / 3 / (4 * k.NR); !c.a.inPlace {
+			words = min(words, 1280)
+		}
 	}
 	channels := b.size[c.channel]
 	if c.a.inPlace && c.b.inPlace && s.limit[row]*s.limit[depth] <= k.MR {

@@ -276,7 +276,7 @@ func (b *builder) pickGemm(s *stage, c *contraction) {
 	}
 	// Far-apart rows of B crowd a few sets of the cache, which matters once they are reused.
 	ldb, _ := b.step(c.b.access, c.channel)
-	c.b.inPlace = b.panelsInPlace(s, &c.b) && (ldb <= 128 || m <= float64(2*k.MR))
+	c.b.inPlace = b.panelsInPlace(s, &c.b) && (ldb <= 2*k.NR || m <= float64(2*k.MR))
 	if m <= decoderRows {
 		c.decoder = b.findDecoder(c)
 	}

@@ -66,15 +66,18 @@ func (w *Worker) blockOfA(c *contraction, p *product, t *tile, channels int, g *
 		saved[i], w.At[spans[i].loop] = w.At[spans[i].loop], spans[i].begin
 	}
 	var block unsafe.Pointer
-	if c.readInPlace(f, p) && (channels%p.pack == 0 || w.canOverread(f, spans, g.words)) {
+	readable := c.readInPlace(f, p) && (channels%p.pack == 0 || w.canOverread(f, spans, g.words))
+	switch {
+	case p.depthwise && !readable:
+		block = w.packA(c, p, spans, t.axes[col], t.extent[col], false, g)
+	case !readable || channels < p.pack && c.a.taps() > 1:
+		// Less than a word of channels is spread out to whole words, so that taps join in runs.
+		block = w.packA(c, p, spans, c.channel, channels, readable, g)
+	default:
 		block = w.corner(f.access)
 		for i := range spans {
 			g.setStep(&spans[i], bytesOf(f.access, f.stride[spans[i].loop]))
 		}
-	} else if p.depthwise {
-		block = w.packA(c, p, spans, t.axes[col], t.extent[col], g)
-	} else {
-		block = w.packA(c, p, spans, c.channel, channels, g)
 	}
 	for i := range spans {
 		w.At[spans[i].loop] = saved[i]
@@ -92,7 +95,8 @@ func (w *Worker) canOverread(f *factor, spans []span, words int) bool {
 }
 
 // packA copies the spans into rows of n values along a loop, in the product's type.
-func (w *Worker) packA(c *contraction, p *product, spans []span, along, n int, g *geometry) unsafe.Pointer {
+// With oneWord, a row is the word that lies at its first element.
+func (w *Worker) packA(c *contraction, p *product, spans []span, along, n int, oneWord bool, g *geometry) unsafe.Pointer {
 	// An odd number of cache lines keeps long rows in different sets of the cache.
 	// Short ones lie end to end, so that neighbouring taps make one run.
 	ld := ceilDiv(n, p.pack)
@@ -113,7 +117,15 @@ func (w *Worker) packA(c *contraction, p *product, spans []span, along, n int, g
 	}
 	plane := tile{[3]int{inner.loop, w.plan.none, along}, [3]int{inner.end - inner.begin, 1, n}}
 	for done := 0; done < words; done += plane.extent[row] * ld {
-		w.packRows(c, p, &plane, advance(packed, done), ld)
+		if oneWord {
+			from, step := w.corner(c.a.access), c.a.stride[inner.loop]
+			to := unsafe.Slice((*[4]byte)(unsafe.Pointer(advance(packed, done))), plane.extent[row])
+			for i := range to {
+				to[i] = *(*[4]byte)(unsafe.Add(from, i*step))
+			}
+		} else {
+			w.packRows(c, p, &plane, advance(packed, done), ld)
+		}
 		for i := len(spans) - 1; i >= 0; i-- {
 			s := &spans[i]
 			if w.At[s.loop]++; w.At[s.loop] < s.end {

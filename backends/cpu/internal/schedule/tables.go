@@ -194,7 +194,10 @@ func (x *tables) addClass(c *contraction, g *geometry, bands, rows []line) {
 			x.runs = append(x.runs, simd.Run{A: x.runs[i].A, B: x.runs[i].B, K: x.runs[i+2].K})
 		}
 	}
-	x.classes = append(x.classes, k)
+	// The largest class goes first, as it best hides the wait for B.
+	if x.classes = append(x.classes, k); k.rows > x.classes[0].rows && !c.product.depthwise {
+		x.classes[0], x.classes[len(x.classes)-1] = k, x.classes[0]
+	}
 }
 
 // planPrefetch has those runs of a window prefetch that meet elements first: the

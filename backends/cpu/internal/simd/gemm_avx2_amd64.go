@@ -27,6 +27,11 @@ func gemmNarrowAVX2(t *Tile)
 //go:noescape
 func windowDotAVX2(t *Tile)
 
+// windowSlideAVX2 is Kernels.WindowSlide.
+//
+//go:noescape
+func windowSlideAVX2(t *Tile)
+
 // windowSumAVX2 is Kernels.WindowSum.
 //
 //go:noescape

@@ -42,6 +42,11 @@ func gemmNarrowAVX512(t *Tile)
 //go:noescape
 func windowDotAVX512(t *Tile)
 
+// windowSlideAVX512 is Kernels.WindowSlide.
+//
+//go:noescape
+func windowSlideAVX512(t *Tile)
+
 // windowSumAVX512 is Kernels.WindowSum.
 //
 //go:noescape
