@@ -85,6 +85,7 @@ func (c *collector) collect() (err error) {
 	if err := errors.Join(c.build(c.plain), c.build(c.simd, "GOEXPERIMENT=simd")); err != nil {
 		return err
 	}
+	load := watchLoad()
 	for i, isa := range cpu.ISAs() {
 		if i > 0 && isa == cpu.Portable {
 			break
@@ -92,6 +93,9 @@ func (c *collector) collect() (err error) {
 		for threads := 1; threads <= 2; threads++ {
 			report.CPU = append(report.CPU, c.measure(isa, threads, i == 0))
 		}
+	}
+	if report.Machine.Load = load(); report.Machine.Busy() {
+		c.progress(fmt.Sprintf("other work took %.0f%% of the machine, so the results mean little", 100*report.Machine.Load))
 	}
 	text, err := json.MarshalIndent(report, "", "\t")
 	if err == nil {

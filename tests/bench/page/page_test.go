@@ -16,6 +16,7 @@ func TestPage(t *testing.T) {
 		return results.Timing{Name: name, Threads: 1, Ns: ns}.Beside(peer, ns*ratio)
 	}
 	report := results.Report{
+		Machine: results.Machine{Load: 0.5},
 		Work: map[string]results.Work{
 			"memory/copy":   {Bytes: 3000, Written: 1500},
 			"matmul/bf16_a": {Operations: 8000, Peak: results.PeakBF16, Bytes: 10},
@@ -54,6 +55,7 @@ func TestPage(t *testing.T) {
 		return text
 	}
 	for _, want := range []string{
+		"**Other work took 50% of the machine",
 		"| Memory-bound | 1.40 / 0.95 | **1.00** / **0.25** | – |", // 100 counts as 4
 		"| Convolution | 1.00 / 0.90 | **0.99** / 0.99 | – |",
 		"| `memory/other` | 100.00† (2.00 µs) | failed |",

@@ -27,6 +27,9 @@ func (p page) Caches() string {
 	return cmp.Or(strings.Join(levels, ", "), "unknown")
 }
 
+// Load is the percentage of the machine's time that went to other work.
+func (p page) Load() string { return fmt.Sprintf("%.0f%%", 100*p.Machine.Load) }
+
 // Summary has each suite's mean and worst ratio beside the goals.
 func (p page) Summary() table {
 	t := table{row(p.CPU, label, "Mean / worst", "Goal")}

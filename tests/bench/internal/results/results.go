@@ -61,7 +61,12 @@ type Machine struct {
 	Go       string  `json:"go"`
 	OneDNN   string  `json:"onednn"`
 	Revision string  `json:"revision"`
+	Load     float64 `json:"load"` // the share of its time that other work took meanwhile
 }
+
+// Busy reports whether there was enough other work to spoil the timings. It stalls
+// OpenMP above all, which flatters dnngen.
+func (m Machine) Busy() bool { return m.Load > 0.1 }
 
 // A Cache is one level.
 type Cache struct {
