@@ -24,8 +24,8 @@ type net struct {
 
 func openNet(t *testing.T, model string) *net {
 	dir := shared.Dir(t, "models/"+model)
-	n := &net{T: t, Builder: new(network.Builder)}
-	n.Builder.Fail = n.check
+	n := &net{T: t}
+	n.Builder = &network.Builder{Fail: n.check}
 	var errs [3]error
 	n.Weights, errs[0] = safetensors.Read(filepath.Join(dir, "weights.safetensors"))
 	n.inputs, errs[1] = safetensors.Read(filepath.Join(dir, "inputs.safetensors"))
