@@ -39,6 +39,7 @@ var (
 	matmul  = define("in x: M, K\nin w: K, N\nout y: M, N\ny[m, n] = sum(k: x[m, k] * w[k, n])")
 	moments = define("in x: A, C\nout y: A, C\nout z: A\ny[a, c] = x[a, c]\nz[a] = maxof(c: x[a, c])")
 	pooling = define("in x: C, I\nout y: C, I\nsize K: 3\ny[c, i] = maxof(k: x?[c, i + k - 1])")
+	counted = define("in x: C, I, J\nout y: C, I, J\nsize K: 3\nsize L: 2\ny[c, i, j] = count(k, l: x?[c, i + k - 2, j + l - 1])")
 	softmax = define(`in x: A, C, B
 out y: A, C, B
 top[a, b] = maxof(c: x[a, c, b])
@@ -123,6 +124,7 @@ var examples = []example{
 	{"split row", "row row map", total, args(f32(1, 70001, 1), f32(1, 1))},
 	{"split columns", "column row map", total, args(f32(1, 9001, 8), f32(1, 8))},
 	{"window", "window", pooling, args(tagged(dtype.F16, "ba", 24, 131), tagged(dtype.F32, "ba", 24, 131))},
+	{"count", "window", counted, args(f32(3, 5, 1), f32(3, 5, 1))},
 	{"vector by matrix", "column", matmul, fused(args(f32(1, 96), quantized(tensor(dtype.S4, 96, 104), 3, [2]int{32, 1}), f32(1, 104)))},
 	{"vector by transpose", "row", matmul, args(f32(1, 100), tagged(dtype.BF16, "ba", 100, 90), f32(1, 90))},
 	{"small tiles", "contraction", matmul, fused(args(f32(33, 37), f32(37, 35), f32(33, 35)))},
