@@ -149,4 +149,3 @@ func TestDocsStayText(t *testing.T) {
 		}
 	}
 }
-

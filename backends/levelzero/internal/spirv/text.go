@@ -88,5 +88,5 @@ func (l *listing) instruction(op opcode, operands []uint32) {
 		}
 		operands = operands[used:]
 	}
-	fmt.Fprintf(l, "%8s %s\n", result, line)
+	fmt.Fprintf(&l.Builder, "%8s %s\n", result, line)
 }
