@@ -131,10 +131,6 @@ func (r *recorder) credit(worker int) {
 	r.seen = written
 }
 
-// uneven lists the cases that are known to miss the limit. While they do, they are
-// skipped.
-var uneven = []string{"transpose/16", "transpose/64", "matmul/64", "attention/64"}
-
 func TestBalance(t *testing.T) {
 	const limit, length, size = 1.25, 2048, 64
 	if testing.Short() || cpu.ISAs()[0] == cpu.Portable {
@@ -179,9 +175,7 @@ func TestBalance(t *testing.T) {
 				}
 				most := float64(slices.Max(r.work)) * float64(workers) / float64(r.seen)
 				t.Logf("the busiest worker has %.2f times its share", most)
-				if most > limit && slices.Contains(uneven, name) {
-					t.Skipf("a known miss of the limit, %v", limit)
-				} else if most > limit {
+				if most > limit {
 					t.Errorf("want at most %v", limit)
 				}
 			})

@@ -39,6 +39,8 @@ type access struct {
 	// dims holds the dimensions of an access that has indices.
 	dims  []dimension
 	value index
+	// words, unless empty, holds the two loops along which the elements lie in woven panels.
+	words formula.Set
 	// inverted makes the operand the reciprocal of what is stored.
 	inverted bool
 	// scales and zeros, if not nil, dequantize an input.

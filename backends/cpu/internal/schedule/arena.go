@@ -1,5 +1,7 @@
 package schedule
 
+import "unsafe"
+
 // arena hands out zeroed slices, and takes them all back at once. Planning again
 // for a new dynamic size then allocates nothing.
 type arena[T any] struct {
@@ -9,7 +11,9 @@ type arena[T any] struct {
 func (a *arena[T]) make(n int) []T {
 	used := len(a.chunk)
 	if used+n > cap(a.chunk) {
-		a.chunk, used = make([]T, 0, 3*cap(a.chunk)+2*n), 0
+		const leastBytes = 512
+		var element T
+		a.chunk, used = make([]T, 0, max(2*cap(a.chunk)+n, leastBytes/int(unsafe.Sizeof(element)))), 0
 	}
 	a.chunk = a.chunk[:used+n]
 	s := a.chunk[used : used+n : used+n]

@@ -71,12 +71,17 @@ func (b *builder) chooseAxes() {
 		}
 		done[next] = 1
 		s := &b.stages[next]
-		if s.contraction == nil {
+		if s.contraction == nil && !b.readsWoven(s) {
 			b.pickAxes(s)
 		}
 		s.eachAccess(func(a *access) {
-			if t := a.temp; t != nil && !t.chosen {
-				t.order, t.chosen = s.order(), true
+			t := a.temp
+			if t == nil || t.chosen {
+				return
+			}
+			t.order, t.chosen = s.order(), true
+			if c := s.contraction; c != nil && a == c.a.access {
+				t.order[0] = c.channel
 			}
 		})
 	}

@@ -69,7 +69,7 @@ func (b *builder) shapeContractionBox(s *stage) {
 		case !c.b.inPlace && !c.product.depthwise && boxes >= 2*b.threads:
 			return // each further box would pack B again
 		default:
-			rows = rows * 3 / 4
+			rows--
 		}
 	}
 }
@@ -124,6 +124,12 @@ func (b *builder) chooseContractionTile(s *stage) {
 		(taps == 1 || c.blocks == 1) && s.limit[row]*s.limit[depth] >= k.MR && 4*taps*channels*c.cols > simd.L1
 	if c.product.depthwise {
 		c.prefetch = c.a.inPlace && taps <= maxTaps && b.problem.Slots[c.a.slot].Desc.Bytes() > simd.L2/2
+	}
+	// Boxes that differ only in their rows use the same panels, as the queries of one
+	// head do in attention. The first such stage of a nest keeps them.
+	if c.b.access != nil && !c.b.inPlace && c.b.home == inSlot && !c.product.depthwise && !c.integer && c.blocks == 1 && !b.keeps &&
+		b.box[n] == b.size[n] && b.box[m]*b.box[band] < b.size[m]*b.size[band] && taps*channels*c.cols <= keptFloats {
+		c.keeps, b.keeps = true, true
 	}
 	b.fuse(s)
 }

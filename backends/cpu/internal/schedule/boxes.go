@@ -129,21 +129,26 @@ func (b *builder) boxCycles() float64 {
 	cycles := 0.0
 	for i := range b.stages {
 		s := &b.stages[i]
-		cycles += callCycles + volume(b.box, s.loops())*s.cycles()
+		each := s.cycles()
+		if s.contraction == nil && b.transposes(s) {
+			each += transposeCycles
+		}
+		cycles += callCycles + volume(b.box, s.loops())*each
 	}
 	return cycles
 }
 
 func (b *builder) chooseTasks() {
-	b.grain = int(min(math.Ceil(taskCycles/b.boxCycles()), float64(b.boxes)))
+	b.tasks = int(max(min(float64(b.boxes)*b.boxCycles()/taskCycles, float64(b.boxes)), 1))
+	// A few tasks for each thread should be as many for all.
+	if b.tasks > b.threads && b.tasks < b.boxes {
+		b.tasks -= b.tasks % b.threads
+	}
 	for i := range b.stages {
 		if b.sharesBytes(b.stages[i].out) {
-			b.grain = b.boxes
+			b.tasks = 1
 		}
 	}
-	b.tasks = max(b.boxes/b.grain, 1)
-	b.grain = ceilDiv(b.boxes, b.tasks)
-	b.tasks = ceilDiv(b.boxes, b.grain)
 }
 
 // sharesBytes reports whether two boxes could write the halves of one byte.
@@ -181,12 +186,19 @@ func (b *builder) buffered(s *stage) bool {
 func (b *builder) chooseTile(s *stage) {
 	if s.contraction != nil {
 		b.chooseContractionTile(s)
+	} else if s.unpacks {
+		s.limit = [3]int{row: 1, depth: bufferFloats / b.kernels.NR &^ 7, col: b.kernels.NR}
 	} else {
 		room := tileFloats
 		if b.scaleWhileStoring(s); b.buffered(s) {
 			room = bufferFloats
 		}
 		cols := room
+		// A table of the columns' numbers should serve several rows.
+		counts := func(a *access) bool { return a.home == computed && a.uses.Has(s.axes[col]) && !a.uses.Has(s.axes[row]) }
+		if slices.ContainsFunc(s.main.inputs, counts) {
+			cols = max(16*lineFloats, room/b.box[s.axes[row]])
+		}
 		if room == bufferFloats && b.transposes(s) {
 			cols = max(4*lineFloats, room/b.box[s.axes[row]])
 		}

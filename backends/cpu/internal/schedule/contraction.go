@@ -34,6 +34,8 @@ type contraction struct {
 	decoder decoder
 	ending  ending
 
+	// keeps says that a worker keeps the panels that it packs, for its next boxes.
+	keeps bool
 	// prefetch says to fetch each panel of B, which has cols columns, ahead of its use;
 	// or in a depthwise product, A.
 	prefetch bool
@@ -79,7 +81,7 @@ func small(t dtype.Type) bool { return t.Integer() && t != dtype.S32 }
 func (b *builder) findContractions() {
 	for i := 0; i < len(b.stages); i++ {
 		s := &b.stages[i]
-		if !s.reduces || b.size[b.memberLoop] != 1 || volume(b.size, s.reduced) == 0 ||
+		if !s.reduces || s.contraction != nil || b.size[b.memberLoop] != 1 || volume(b.size, s.reduced) == 0 ||
 			s.source.Class != lower.Contraction && s.windowed == nil {
 			continue
 		}
@@ -102,7 +104,9 @@ func (b *builder) findContractions() {
 		s.contraction = b.scratch.contraction.new()
 		*s.contraction = c
 		s.guards, s.clears, s.accumulates = nil, false, false
-		b.absorbStore(i)
+		if b.absorbStore(i); b.absorbEpilogue(i) {
+			i-- // another stage has moved up
+		}
 	}
 }
 

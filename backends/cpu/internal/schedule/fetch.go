@@ -95,6 +95,9 @@ func (w *Worker) help(routine vector.Func, t *tile, out vector.Operand, inputs .
 func (w *Worker) constant() vector.Operand { return vector.Operand{Data: unsafe.Pointer(&w.number)} }
 
 func (w *Worker) convert(a *access, t *tile, to *float32, ld int) {
+	if a.words != 0 && w.unpack(a, t, to, ld) {
+		return
+	}
 	w.pieces(a, t, func(p piece, r, c int) {
 		w.kernels.Load(a.typ, advance(to, r*ld+c), ld, p.block(), p.extent[row], p.extent[col])
 	})
@@ -124,10 +127,7 @@ func (w *Worker) compute(x *index, t *tile, to *float32, ld int) {
 		values := unsafe.Slice(advance(to, r*ld), t.extent[col])
 		w.At[rowLoop], w.At[colLoop] = firstRow+r, firstCol
 		if x.coefficients != nil {
-			first, step := w.position(x), x.coefficients[colLoop]
-			for c := range values {
-				values[c] = float32(first + c*step)
-			}
+			w.count(values, w.position(x), x.coefficients[colLoop])
 			continue
 		}
 		for c := range values {
@@ -136,4 +136,22 @@ func (w *Worker) compute(x *index, t *tile, to *float32, ld int) {
 		}
 	}
 	w.At[rowLoop], w.At[colLoop] = firstRow, firstCol
+}
+
+// count sets values to first, first + step, and so on. It doubles what it has at
+// each turn, which is exact while the numbers fit f32.
+func (w *Worker) count(values []float32, first, step int) {
+	const exact = 1 << 23
+	done := len(values)
+	if max(first, -first) < exact && max(step, -step) < exact/len(values) {
+		done = min(done, 2*lineFloats)
+	}
+	for c := range done {
+		values[c] = float32(first + c*step)
+	}
+	for ; done < len(values); done *= 2 {
+		w.number = float32(done * step)
+		more := tile{extent: [3]int{1, 1, min(done, len(values)-done)}}
+		w.help(w.kernels.Add, &more, rowsAt(&values[done], 0), rowsAt(&values[0], 0), w.constant())
+	}
 }

@@ -1,6 +1,9 @@
 package schedule
 
-import "github.com/dnngen/dnngen/internal/lower"
+import (
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
+)
 
 // horizon cuts a loop short in each box: its values add nothing where
 // high - low + bias is positive, and that grows by step with each of them.
@@ -8,6 +11,9 @@ type horizon struct {
 	low, high        index
 	loop, step, bias int
 }
+
+// moves returns the loops on which the horizon depends.
+func (h *horizon) moves() formula.Set { return h.low.uses | h.high.uses }
 
 func (b *builder) findHorizon(source *lower.Horizon) {
 	if source == nil || b.memberLoop != b.none {
@@ -31,7 +37,7 @@ func (b *builder) findHorizon(source *lower.Horizon) {
 // whole vectors.
 func (w *Worker) visible(h *horizon, size int) int {
 	least := h.high.origin - h.low.origin + h.bias
-	for loop := range (h.low.uses | h.high.uses).All() {
+	for loop := range h.moves().All() {
 		if step := h.high.coefficients[loop] - h.low.coefficients[loop]; loop != h.loop {
 			least += min(step*w.low[loop], step*(w.high[loop]-1))
 		}

@@ -11,9 +11,9 @@ type nest struct {
 	size, box []int
 	// cuts lists the loops that have several boxes, the fastest first.
 	cuts []stride
-	// A task is grain consecutive boxes.
-	boxes, grain, tasks int
-	stages              []stage
+	// A task is an equal share of consecutive boxes.
+	boxes, tasks int
+	stages       []stage
 	// memberLoop is the loop over a list, or none. It is never cut or swept:
 	// each member has stages of its own.
 	memberLoop int
@@ -43,6 +43,8 @@ type builder struct {
 	// them that can be cut.
 	active, outer formula.Set
 	member        int
+	// keeps says that some stage keeps its packed panels.
+	keeps bool
 }
 
 func (pl *Plan) addNest(source *lower.Nest, member int) {
@@ -71,6 +73,7 @@ func (pl *Plan) addNest(source *lower.Nest, member int) {
 		pl.nests = pl.nests[:len(pl.nests)-1]
 		return
 	}
+	b.keepInOutputs()
 	b.findHorizon(source.Horizon)
 	b.mergeLoops()
 	b.findContractions()
@@ -125,7 +128,7 @@ func (b *builder) addStages(source *lower.Nest) {
 // mergeLoops joins any two loops that every operand steps through as if they were one.
 func (b *builder) mergeLoops() {
 	var looped formula.Set
-	fixed := b.horizon.low.uses | b.horizon.high.uses
+	fixed := b.horizon.moves()
 	for _, a := range b.scratch.accesses {
 		fixed |= a.value.uses
 		for i := range a.curves {

@@ -53,6 +53,8 @@ type stage struct {
 	// accumulates says that out holds a partial result before the stage runs: from
 	// an earlier member of a list, or because clears sets it to the identity first.
 	accumulates, clears bool
+	// unpacks says that the tiles are parts of the woven panels of an input.
+	unpacks bool
 	// partial says that each tile is summed on its own, and then added.
 	partial     bool
 	contraction *contraction

@@ -182,7 +182,7 @@ func (x *tables) addClass(c *contraction, g *geometry, bands, rows []line) {
 			to = to[len(part):]
 		}
 	}
-	x.addRuns(c, g, k.firstRun, 0, simd.Run{K: g.words})
+	x.addRuns(c, g, 0, 0, 0)
 	k.runs = len(x.runs) - k.firstRun
 	if c.product.depthwise {
 		planPrefetch(c, g, x.runs[k.firstRun:], bands, rows)
@@ -226,23 +226,26 @@ func planPrefetch(c *contraction, g *geometry, runs []simd.Run, bands, rows []li
 	}
 }
 
-// addRuns lists the taps of window i and those after it, from the offsets in run.
-// Taps that follow each other in both factors make one run.
-func (x *tables) addRuns(c *contraction, g *geometry, first, i int, run simd.Run) {
-	if i == len(c.a.windows) {
-		if n := len(x.runs); n > first && !c.product.depthwise {
-			if last := &x.runs[n-1]; last.A+4*last.K == run.A && last.B+last.K*g.ldb == run.B {
-				last.K += run.K
-				return
-			}
-		}
-		x.runs = append(x.runs, run)
-		return
-	}
+// addRuns lists the taps of window i and those after it, from the offsets a and b.
+// Taps of the last window that follow each other in both factors make one run.
+func (x *tables) addRuns(c *contraction, g *geometry, i, a, b int) {
 	window, s := &c.a.windows[i], &x.slides[i]
+	last := i == len(c.a.windows)-1
+	joins := last && !c.product.depthwise && window.divisor == 1 &&
+		window.tapStep*g.aWindow[i] == 4*g.words && g.bTap[i] == g.words*g.ldb
 	for mask := s.mask; mask != 0; mask &= mask - 1 {
 		tap := bits.TrailingZeros64(mask)
 		position := floorDiv(s.residue+tap*window.tapStep, window.divisor)
-		x.addRuns(c, g, first, i+1, simd.Run{A: run.A + position*g.aWindow[i], B: run.B + tap*g.bTap[i], K: run.K})
+		run := simd.Run{A: a + position*g.aWindow[i], B: b + tap*g.bTap[i], K: g.words}
+		switch {
+		case joins:
+			run.K *= bits.OnesCount64(mask)
+			x.runs = append(x.runs, run)
+			return
+		case last:
+			x.runs = append(x.runs, run)
+		default:
+			x.addRuns(c, g, i+1, run.A, run.B)
+		}
 	}
 }

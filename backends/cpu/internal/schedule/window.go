@@ -141,7 +141,7 @@ func (w *window) at(out int) slide {
 	}
 	s.residue = start - s.base*w.divisor
 	for k := range w.taps {
-		if v := start + k*w.tapStep; v >= 0 && v%w.divisor == 0 && v/w.divisor < w.size {
+		if v := start + k*w.tapStep; v >= 0 && (w.divisor == 1 && v < w.size || w.divisor > 1 && v%w.divisor == 0 && v/w.divisor < w.size) {
 			s.mask |= 1 << k
 		}
 	}

@@ -31,6 +31,7 @@ type Worker struct {
 	raw              access
 
 	tables tables
+	kept   keptPanels
 	ones   []uint32
 
 	temps, buffers, packedA, packedB, unpacked, narrowed, sums, offsets room
@@ -88,7 +89,11 @@ func (w *Worker) Run(pl *Plan, step, task int, slots []unsafe.Pointer, shared un
 	for loop, size := range n.size {
 		w.At[loop], w.low[loop], w.high[loop] = 0, 0, size
 	}
-	for box := task * n.grain; box < min((task+1)*n.grain, n.boxes) && w.Err == nil; box++ {
+	first, end := task, task+1
+	if n.tasks < n.boxes {
+		first, end = int(int64(first)*int64(n.boxes)/int64(n.tasks)), int(int64(end)*int64(n.boxes)/int64(n.tasks))
+	}
+	for box := first; box < end && w.Err == nil; box++ {
 		w.runBox(n, box)
 	}
 	if w.Err != nil && !errors.Is(w.Err, fault.ErrInvalidArgument) {
@@ -98,12 +103,16 @@ func (w *Worker) Run(pl *Plan, step, task int, slots []unsafe.Pointer, shared un
 }
 
 // Reset drops what the worker remembers of earlier runs.
-func (w *Worker) Reset() { w.tables.key.contraction = nil }
+func (w *Worker) Reset() { w.tables.key.contraction, w.kept.contraction = nil, nil }
 
 func (w *Worker) runBox(n *nest, box int) {
 	for _, cut := range n.cuts {
-		loop := cut.loop
-		low := box % cut.step * n.box[loop]
+		loop, part := cut.loop, box%cut.step
+		// Under a horizon the work grows along the loop, so take from both ends in turn.
+		if n.horizon.moves().Has(loop) {
+			part = [2]int{part / 2, cut.step - 1 - part/2}[part%2]
+		}
+		low := part * n.box[loop]
 		w.At[loop], w.low[loop], w.high[loop] = low, low, min(low+n.box[loop], n.size[loop])
 		box /= cut.step
 	}
