@@ -7,8 +7,6 @@ import (
 	"fmt"
 
 	"github.com/dnngen/dnngen/backends/cpu"
-	"github.com/dnngen/dnngen/backends/levelzero"
-	"github.com/dnngen/dnngen/backends/opencl"
 	"github.com/dnngen/dnngen/generated/batchnorm"
 	"github.com/dnngen/dnngen/generated/binary"
 	"github.com/dnngen/dnngen/generated/concat"
@@ -82,16 +80,18 @@ var (
 // Engines lists the names that Engine knows.
 var Engines = []string{"cpu", "opencl", "levelzero"}
 
+// gpus opens the GPU engines. The build tag cpuonly leaves them out, which keeps a
+// test static, as an emulator without a C library needs.
+var gpus map[string]func() (*dnn.Engine, error)
+
 // Engine opens the engine of that name with its default options. The empty
 // name means the CPU.
 func Engine(name string) (*dnn.Engine, error) {
-	switch name {
-	case "", "cpu":
+	if name == "" || name == "cpu" {
 		return cpu.New(cpu.Options{})
-	case "opencl":
-		return opencl.New(opencl.Options{})
-	case "levelzero":
-		return levelzero.New(levelzero.Options{})
+	}
+	if open := gpus[name]; open != nil {
+		return open()
 	}
 	return nil, fmt.Errorf("there is no engine %q: %w", name, dnn.ErrUnavailable)
 }
