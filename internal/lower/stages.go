@@ -107,7 +107,9 @@ func (l *lowering) storeShared() {
 			continue
 		}
 		invariant := slices.ContainsFunc(stages, func(s *Stage) bool { return smaller(n.free, s.Loops|s.Reduced) })
-		if n.kind == reduction || n.storable() && n.data && (invariant || len(stages) > 1 && costs[n] >= worthStoring) {
+		// A value that is an output is written in any case.
+		output := n.kind == operation && slices.ContainsFunc(stages, func(s *Stage) bool { return s.Out.Arg != nil && s.value == n })
+		if n.kind == reduction || n.storable() && n.data && (invariant || len(stages) > 1 && (output || costs[n] >= worthStoring)) {
 			l.store(n)
 			stages = []*Stage{n.stage}
 		}

@@ -24,7 +24,14 @@ func routines() []kernel.Routine {
 		map3(),
 		map4(),
 		map5(),
+		along2(),
+		across2(),
 		map6(),
+		map7(),
+		map8(),
+		map9(),
+		map10(),
+		map11(),
 	}
 }
 

@@ -136,12 +136,108 @@ func map4Go(c *kernel.Call) {
 	}
 }
 
-const map5Key = "map: x0; x1; x2; add 1 2; x3; mul 3 4; mul 0 5"
+const map5Key = "map: x0"
 
 // map5Go computes
 //
-//	out[row, col] = x0 * ((x1 + x2) * x3)
+//	out[row, col] = x0
 func map5Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0
+		}
+	}
+}
+
+const along2Key = "along add: x0; mul 0 0"
+
+// along2Go computes
+//
+//	out[row] = sum(col: x0 * x0)
+func along2Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			total += float64(x0 * x0)
+		}
+		if c.Flags&kernel.Accumulate != 0 {
+			total += float64(*(*float32)(out))
+		}
+		*(*float32)(out) = float32(total)
+	}
+}
+
+const across2Key = "across add: x0; mul 0 0"
+
+// across2Go computes
+//
+//	out[row, col] = sum(depth: x0 * x0)
+func across2Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			var total float64 // a long sum in f32, one term at a time, would lose digits
+			for depth := range c.Depth {
+				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
+				total += float64(x0 * x0)
+			}
+			if c.Flags&kernel.Accumulate != 0 {
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
+			}
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
+		}
+	}
+}
+
+const map6Key = "map: x0; x1; mul 0 1"
+
+// map6Go computes
+//
+//	out[row, col] = x0 * x1
+func map6Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+		}
+	}
+}
+
+const map7Key = "map repeats 2: x0; x1; mul 0 1"
+
+// map7Go computes
+//
+//	out[row, col] = x0 * x1
+func map7Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+		}
+	}
+}
+
+const map8Key = "map: x0; x1; x2; add 1 2; x3; mul 3 4; mul 0 5"
+
+// map8Go computes
+//
+//	out[row, col] = x0 * ((x1 + x2) * x3)
+func map8Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -158,12 +254,12 @@ func map5Go(c *kernel.Call) {
 	}
 }
 
-const map6Key = "map repeats 8: x0; x1; x2; add 1 2; x3; mul 3 4; mul 0 5"
+const map9Key = "map repeats 8: x0; x1; x2; add 1 2; x3; mul 3 4; mul 0 5"
 
-// map6Go computes
+// map9Go computes
 //
 //	out[row, col] = x0 * ((x1 + x2) * x3)
-func map6Go(c *kernel.Call) {
+func map9Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -176,6 +272,46 @@ func map6Go(c *kernel.Call) {
 			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
 			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
 			*(*float32)(unsafe.Add(out, col*4)) = x0 * ((x1 + x2) * x3)
+		}
+	}
+}
+
+const map10Key = "map: x0; x1; x2; mul 1 2; mul 0 3"
+
+// map10Go computes
+//
+//	out[row, col] = x0 * (x1 * x2)
+func map10Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * (x1 * x2)
+		}
+	}
+}
+
+const map11Key = "map repeats 4: x0; x1; x2; mul 1 2; mul 0 3"
+
+// map11Go computes
+//
+//	out[row, col] = x0 * (x1 * x2)
+func map11Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * (x1 * x2)
 		}
 	}
 }

@@ -105,6 +105,34 @@ func map5AVX2(c *kernel.Call)
 //go:noescape
 func map5AVX512(c *kernel.Call)
 
+func along2() kernel.Routine {
+	return kernel.Routine{Key: along2Key, Portable: along2Go, AVX2: along2AVX2, AVX512: along2AVX512}
+}
+
+// along2AVX2 is along2Go in assembly.
+//
+//go:noescape
+func along2AVX2(c *kernel.Call)
+
+// along2AVX512 is along2Go in assembly.
+//
+//go:noescape
+func along2AVX512(c *kernel.Call)
+
+func across2() kernel.Routine {
+	return kernel.Routine{Key: across2Key, Portable: across2Go, AVX2: across2AVX2, AVX512: across2AVX512}
+}
+
+// across2AVX2 is across2Go in assembly.
+//
+//go:noescape
+func across2AVX2(c *kernel.Call)
+
+// across2AVX512 is across2Go in assembly.
+//
+//go:noescape
+func across2AVX512(c *kernel.Call)
+
 func map6() kernel.Routine {
 	return kernel.Routine{Key: map6Key, Portable: map6Go, AVX2: map6AVX2, AVX512: map6AVX512}
 }
@@ -118,3 +146,73 @@ func map6AVX2(c *kernel.Call)
 //
 //go:noescape
 func map6AVX512(c *kernel.Call)
+
+func map7() kernel.Routine {
+	return kernel.Routine{Key: map7Key, Portable: map7Go, AVX2: map7AVX2, AVX512: map7AVX512}
+}
+
+// map7AVX2 is map7Go in assembly.
+//
+//go:noescape
+func map7AVX2(c *kernel.Call)
+
+// map7AVX512 is map7Go in assembly.
+//
+//go:noescape
+func map7AVX512(c *kernel.Call)
+
+func map8() kernel.Routine {
+	return kernel.Routine{Key: map8Key, Portable: map8Go, AVX2: map8AVX2, AVX512: map8AVX512}
+}
+
+// map8AVX2 is map8Go in assembly.
+//
+//go:noescape
+func map8AVX2(c *kernel.Call)
+
+// map8AVX512 is map8Go in assembly.
+//
+//go:noescape
+func map8AVX512(c *kernel.Call)
+
+func map9() kernel.Routine {
+	return kernel.Routine{Key: map9Key, Portable: map9Go, AVX2: map9AVX2, AVX512: map9AVX512}
+}
+
+// map9AVX2 is map9Go in assembly.
+//
+//go:noescape
+func map9AVX2(c *kernel.Call)
+
+// map9AVX512 is map9Go in assembly.
+//
+//go:noescape
+func map9AVX512(c *kernel.Call)
+
+func map10() kernel.Routine {
+	return kernel.Routine{Key: map10Key, Portable: map10Go, AVX2: map10AVX2, AVX512: map10AVX512}
+}
+
+// map10AVX2 is map10Go in assembly.
+//
+//go:noescape
+func map10AVX2(c *kernel.Call)
+
+// map10AVX512 is map10Go in assembly.
+//
+//go:noescape
+func map10AVX512(c *kernel.Call)
+
+func map11() kernel.Routine {
+	return kernel.Routine{Key: map11Key, Portable: map11Go, AVX2: map11AVX2, AVX512: map11AVX512}
+}
+
+// map11AVX2 is map11Go in assembly.
+//
+//go:noescape
+func map11AVX2(c *kernel.Call)
+
+// map11AVX512 is map11Go in assembly.
+//
+//go:noescape
+func map11AVX512(c *kernel.Call)

@@ -70,6 +70,24 @@ func map5() kernel.Routine {
 //go:noescape
 func map5NEON(c *kernel.Call)
 
+func along2() kernel.Routine {
+	return kernel.Routine{Key: along2Key, Portable: along2Go, NEON: along2NEON}
+}
+
+// along2NEON is along2Go in assembly.
+//
+//go:noescape
+func along2NEON(c *kernel.Call)
+
+func across2() kernel.Routine {
+	return kernel.Routine{Key: across2Key, Portable: across2Go, NEON: across2NEON}
+}
+
+// across2NEON is across2Go in assembly.
+//
+//go:noescape
+func across2NEON(c *kernel.Call)
+
 func map6() kernel.Routine {
 	return kernel.Routine{Key: map6Key, Portable: map6Go, NEON: map6NEON}
 }
@@ -78,3 +96,48 @@ func map6() kernel.Routine {
 //
 //go:noescape
 func map6NEON(c *kernel.Call)
+
+func map7() kernel.Routine {
+	return kernel.Routine{Key: map7Key, Portable: map7Go, NEON: map7NEON}
+}
+
+// map7NEON is map7Go in assembly.
+//
+//go:noescape
+func map7NEON(c *kernel.Call)
+
+func map8() kernel.Routine {
+	return kernel.Routine{Key: map8Key, Portable: map8Go, NEON: map8NEON}
+}
+
+// map8NEON is map8Go in assembly.
+//
+//go:noescape
+func map8NEON(c *kernel.Call)
+
+func map9() kernel.Routine {
+	return kernel.Routine{Key: map9Key, Portable: map9Go, NEON: map9NEON}
+}
+
+// map9NEON is map9Go in assembly.
+//
+//go:noescape
+func map9NEON(c *kernel.Call)
+
+func map10() kernel.Routine {
+	return kernel.Routine{Key: map10Key, Portable: map10Go, NEON: map10NEON}
+}
+
+// map10NEON is map10Go in assembly.
+//
+//go:noescape
+func map10NEON(c *kernel.Call)
+
+func map11() kernel.Routine {
+	return kernel.Routine{Key: map11Key, Portable: map11Go, NEON: map11NEON}
+}
+
+// map11NEON is map11Go in assembly.
+//
+//go:noescape
+func map11NEON(c *kernel.Call)

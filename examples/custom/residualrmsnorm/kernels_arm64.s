@@ -914,8 +914,592 @@ tail_end:
 
 // func map5NEON(c *Call)
 //
+//	out[row, col] = x0
+TEXT ·map5NEON(SB), 0, $80-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ 16(R11), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R11), F3
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func along2NEON(c *Call)
+//
+//	out[row] = sum(col: x0 * x0)
+TEXT ·along2NEON(SB), 0, $80-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	FMOVQ f00000000(R1), F27
+	MOVD 16(R0), R7
+	VDUP R7, V1.S4
+	FMOVQ f00000003(R1), F2
+	VAND V2.B16, V1.B16, V1.B16
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ lanes4(R1), F2
+	WORD $0x6ea2e43c // fcmgt v28.4s, v1.4s, v2.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	FMOVQ f00000000(R1), F0
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F1
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	FMOVQ 16(R11), F2
+	VFMLA V2.S4, V2.S4, V1.S4
+	FMOVQ 32(R11), F2
+	VFMLA V2.S4, V2.S4, V1.S4
+	FMOVQ 48(R11), F2
+	VFMLA V2.S4, V2.S4, V1.S4
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	SUB $16, R5
+	ADD R12<<4, R11
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F1
+	VFMLA V1.S4, V1.S4, V0.S4
+	SUB $4, R5
+	ADD R12<<2, R11
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V1.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
+	VBIF V28.B16, V27.B16, V1.B16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+
+tail_end:
+	VEXT $8, V0.B16, V0.B16, V29.B16
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	VEXT $4, V0.B16, V0.B16, V29.B16
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	MOVD 24(R0), R7
+	TBZ $0, R7, store
+	FMOVS (R2), F29
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+store:
+	FMOVS F0, (R2)
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func across2NEON(c *Call)
+//
+//	out[row, col] = sum(depth: x0 * x0)
+TEXT ·across2NEON(SB), 0, $80-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V4.S4
+	FMOVQ f00000003(R1), F5
+	VAND V5.B16, V4.B16, V4.B16
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ lanes4(R1), F5
+	WORD $0x6ea5e49c // fcmgt v28.4s, v4.4s, v5.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ f00000000(R1), F0
+	FMOVQ f00000000(R1), F1
+	FMOVQ f00000000(R1), F2
+	FMOVQ f00000000(R1), F3
+	MOVD 24(R0), R7
+	TBZ $0, R7, by16_start
+	FMOVQ (R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
+by16_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 104(R0), R12
+	MOVD 112(R0), R7
+	MADD R4, R12, R7, R12
+	MOVD 128(R0), R7
+	MADD R8, R12, R7, R12
+	MOVD 8(R0), R6
+by16_depth:
+	MOVD R12, R11
+	MOVD 120(R0), R7
+	ADD R7, R12
+	MOVD 128(R0), R7
+	CBNZ R7, by16_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+by16_x0:
+	FMOVQ (R11), F4
+	VFMLA V4.S4, V4.S4, V0.S4
+	FMOVQ 16(R11), F4
+	VFMLA V4.S4, V4.S4, V1.S4
+	FMOVQ 32(R11), F4
+	VFMLA V4.S4, V4.S4, V2.S4
+	FMOVQ 48(R11), F4
+	VFMLA V4.S4, V4.S4, V3.S4
+	SUB $1, R6
+	CBNZ R6, by16_depth
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ f00000000(R1), F0
+	MOVD 24(R0), R7
+	TBZ $0, R7, by4_start
+	FMOVQ (R2), F0
+by4_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 104(R0), R12
+	MOVD 112(R0), R7
+	MADD R4, R12, R7, R12
+	MOVD 128(R0), R7
+	MADD R8, R12, R7, R12
+	MOVD 8(R0), R6
+by4_depth:
+	MOVD R12, R11
+	MOVD 120(R0), R7
+	ADD R7, R12
+	MOVD 128(R0), R7
+	CBNZ R7, by4_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+by4_x0:
+	FMOVQ (R11), F4
+	VFMLA V4.S4, V4.S4, V0.S4
+	SUB $1, R6
+	CBNZ R6, by4_depth
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	FMOVQ f00000000(R1), F0
+	MOVD 24(R0), R7
+	TBZ $0, R7, tail_start
+	VLD1R (R2), [V0.S4]
+	ADD R9, R2, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R2, R7
+	VLD1 (R7), V0.S[2]
+tail_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 104(R0), R12
+	MOVD 112(R0), R7
+	MADD R4, R12, R7, R12
+	MOVD 128(R0), R7
+	MADD R8, R12, R7, R12
+	MOVD 8(R0), R6
+tail_depth:
+	MOVD R12, R11
+	MOVD 120(R0), R7
+	ADD R7, R12
+	MOVD 128(R0), R7
+	CBNZ R7, tail_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+tail_x0:
+	VLD1R (R11), [V4.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V4.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V4.S[2]
+	VFMLA V4.S4, V4.S4, V0.S4
+	SUB $1, R6
+	CBNZ R6, tail_depth
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map6NEON(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map6NEON(SB), 0, $144-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R11), F1
+	FMOVQ 16(R13), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R11), F2
+	FMOVQ 32(R13), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R11), F3
+	FMOVQ 48(R13), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R13), [V1.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map7NEON(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map7NEON(SB), 0, $144-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R11), F1
+	FMOVQ 16(R13), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R11), F2
+	FMOVQ 32(R13), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R11), F3
+	FMOVQ 48(R13), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R13), [V1.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map8NEON(c *Call)
+//
 //	out[row, col] = x0 * ((x1 + x2) * x3)
-TEXT ·map5NEON(SB), 0, $272-8
+TEXT ·map8NEON(SB), 0, $272-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -1089,10 +1673,10 @@ tail_end:
 	BLT row
 	RET
 
-// func map6NEON(c *Call)
+// func map9NEON(c *Call)
 //
 //	out[row, col] = x0 * ((x1 + x2) * x3)
-TEXT ·map6NEON(SB), 0, $272-8
+TEXT ·map9NEON(SB), 0, $272-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -1245,6 +1829,300 @@ by4_end:
 	ADD R9, R17, R7
 	VLD1 (R7), V1.S[1]
 	ADD R10, R17, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	VLD1R (R11), [V1.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map10NEON(c *Call)
+//
+//	out[row, col] = x0 * (x1 * x2)
+TEXT ·map10NEON(SB), 0, $208-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	MOVD 168(R0), R15
+	MOVD 176(R0), R7
+	MADD R4, R15, R7, R15
+	MOVD 192(R0), R16
+	CBNZ R16, row_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+	FMOVQ F29, 16(R15)
+	FMOVQ F29, 32(R15)
+	FMOVQ F29, 48(R15)
+row_x2:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R13), F0
+	FMOVQ (R15), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R13), F1
+	FMOVQ 16(R15), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R13), F2
+	FMOVQ 32(R15), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R13), F3
+	FMOVQ 48(R15), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ (R11), F4
+	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
+	FMOVQ 16(R11), F4
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	FMOVQ 32(R11), F4
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	FMOVQ 48(R11), F4
+	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	ADD R16<<4, R15
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R13), F0
+	FMOVQ (R15), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ (R11), F1
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	ADD R16<<2, R15
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R13), [V0.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R15), [V1.S4]
+	ADD R9, R15, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R15, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	VLD1R (R11), [V1.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map11NEON(c *Call)
+//
+//	out[row, col] = x0 * (x1 * x2)
+TEXT ·map11NEON(SB), 0, $208-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	MOVD 168(R0), R15
+	MOVD 176(R0), R7
+	MADD R4, R15, R7, R15
+	MOVD 192(R0), R16
+	CBNZ R16, row_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+	FMOVQ F29, 16(R15)
+	FMOVQ F29, 32(R15)
+	FMOVQ F29, 48(R15)
+row_x2:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R13), F0
+	FMOVQ (R15), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R13), F1
+	FMOVQ 16(R15), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R13), F2
+	FMOVQ 32(R15), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R13), F3
+	FMOVQ 48(R15), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ (R11), F4
+	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
+	FMOVQ 16(R11), F4
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	FMOVQ 32(R11), F4
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	FMOVQ 48(R11), F4
+	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	ADD R16<<4, R15
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R13), F0
+	FMOVQ (R15), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ (R11), F1
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	ADD R16<<2, R15
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R13), [V0.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R15), [V1.S4]
+	ADD R9, R15, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R15, R7
 	VLD1 (R7), V1.S[2]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	VLD1R (R11), [V1.S4]

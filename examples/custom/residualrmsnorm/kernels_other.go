@@ -35,6 +35,34 @@ func map5() kernel.Routine {
 	return kernel.Routine{Key: map5Key, Portable: map5Go}
 }
 
+func along2() kernel.Routine {
+	return kernel.Routine{Key: along2Key, Portable: along2Go}
+}
+
+func across2() kernel.Routine {
+	return kernel.Routine{Key: across2Key, Portable: across2Go}
+}
+
 func map6() kernel.Routine {
 	return kernel.Routine{Key: map6Key, Portable: map6Go}
+}
+
+func map7() kernel.Routine {
+	return kernel.Routine{Key: map7Key, Portable: map7Go}
+}
+
+func map8() kernel.Routine {
+	return kernel.Routine{Key: map8Key, Portable: map8Go}
+}
+
+func map9() kernel.Routine {
+	return kernel.Routine{Key: map9Key, Portable: map9Go}
+}
+
+func map10() kernel.Routine {
+	return kernel.Routine{Key: map10Key, Portable: map10Go}
+}
+
+func map11() kernel.Routine {
+	return kernel.Routine{Key: map11Key, Portable: map11Go}
 }
