@@ -198,8 +198,12 @@ func Compile(e *Engine, kind, language string, source []byte, entry string) (*Pr
 		return nil, fault.Invalid("building %q: %s needs both a program and the name of a kernel in it", entry, language)
 	}
 	program, err := compiler.Compile(source, entry)
-	if err != nil {
-		return nil, fmt.Errorf("building %s: %w", entry, err)
+	switch {
+	case errors.Is(err, fault.ErrOutOfMemory) || errors.Is(err, fault.ErrClosed):
+		return nil, err
+	case err != nil:
+		// Whatever the driver calls it, it must not pass for a refusal of the problem.
+		return nil, fault.Invalid("%s: %v", language, err)
 	}
 	return &Program{engine: e, program: program}, nil
 }
