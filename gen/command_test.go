@@ -69,6 +69,7 @@ func TestExitCodes(t *testing.T) {
 		{"generate -chekc", 2, `did you mean "-check"?`},
 		{"new -from nonsense other", 2, "expected one of"},
 		{"explain bad.toml", 1, "bad.toml:2:1: "},
+		{"explain softmx", 2, `did you mean "softmax"?`},
 		{"explain", 2, "needs one spec"},
 		{"explain -out dir good.toml", 2, "-out needs"},
 		{"explain -all -opencl good.toml", 2, "one problem"},

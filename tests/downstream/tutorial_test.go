@@ -54,8 +54,12 @@ func runSession(t *testing.T, dir string, env []string, text string) int {
 		cmd.Dir = dir
 		cmd.Env = append(cmd.Environ(), env...)
 		out, err := cmd.CombinedOutput()
+		if cmd.ProcessState == nil {
+			t.Fatal(err)
+		}
+		t.Logf("$ %s\n%s", line, out)
 		if strconv.Itoa(cmd.ProcessState.ExitCode()) != cmp.Or(status, "0") || !pattern(want).Match(out) {
-			t.Fatalf("$ %s\n%s(%v)\nThe page shows:\n%s", line, out, err, want)
+			t.Fatalf("that ended with %v, and the page shows:\n%s", cmd.ProcessState, want)
 		}
 	}
 	return len(steps)
@@ -66,9 +70,8 @@ var varying = []struct {
 	shown *regexp.Regexp
 	any   string
 }{
-	{regexp.MustCompile(`[\d\\.]+( µs|x the|s$| ns/op| MB/s| B/op)`), `[\d.]+$1`},
-	{regexp.MustCompile(`avx512`), `\w+`},
-	{regexp.MustCompile(`portable-2`), `portable\S*`},
+	{regexp.MustCompile(`[\d\\.]+( µs|x the|s$| ns/op| MB/s| B/op| allocs/op)`), `[\d.]+$1`},
+	{regexp.MustCompile(`avx512(-2)?`), `\S+`},
 	{regexp.MustCompile(`[ \t]+`), `[ \t]+`},
 }
 

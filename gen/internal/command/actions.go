@@ -10,6 +10,7 @@ import (
 
 	"github.com/dnngen/dnngen/gen/internal/build"
 	"github.com/dnngen/dnngen/gen/internal/check"
+	"github.com/dnngen/dnngen/gen/internal/load"
 	"github.com/dnngen/dnngen/gen/internal/output"
 	"github.com/dnngen/dnngen/gen/internal/scaffold"
 	"github.com/dnngen/dnngen/gen/internal/try"
@@ -97,6 +98,8 @@ func onePrimitive(verb string, args []string) (*check.Unit, error) {
 	switch units := specs.Units; {
 	case errors.As(err, &path) && slices.Contains(check.StandardNames(), args[0]):
 		return check.Standard(args[0])
+	case path != nil && !isFlagOrPath(args[0]):
+		return nil, usageError(load.Unknown("file or standard primitive", args[0], check.StandardNames()))
 	case err != nil:
 		return nil, err
 	case len(units) != 1:
