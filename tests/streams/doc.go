@@ -4,5 +4,5 @@
 //	go test ./tests/streams                         every engine that the machine has
 //	DNNGEN_ENGINE=opencl go test ./tests/streams    that one, which must be there
 //
-// The tests of a table of over 2 GiB run only in the second form.
+// The test that allocates a table of over 2 GiB runs only in the second form.
 package streams
