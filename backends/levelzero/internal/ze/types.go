@@ -82,7 +82,7 @@ type DriverProperties struct {
 
 type driverExtensionProperties struct {
 	name    [256]byte
-	version uint32
+	Version uint32
 }
 
 // DeviceProperties describes a device. TimerResolution is in ticks per second.
