@@ -8,8 +8,12 @@ import "slices"
 func (b *builder) absorbEpilogue(i int) bool {
 	s := &b.stages[i]
 	isResult := func(a *access) bool { return a != nil && a.temp != nil && a.temp == s.out.temp }
-	uses := func(t stage) bool { return slices.ContainsFunc(t.main.inputs, isResult) }
-	j := slices.IndexFunc(b.stages, uses)
+	// A stage that an earlier contraction has absorbed uses it in one of that one's passes.
+	uses := func(t stage) (found bool) {
+		t.eachAccess(func(a *access) { found = found || isResult(a) })
+		return found
+	}
+	j := i + 1 + slices.IndexFunc(b.stages[i+1:], uses)
 	if s.source.Into != nil || j <= i || slices.ContainsFunc(b.stages[j+1:], uses) {
 		return false
 	}
