@@ -38,6 +38,10 @@ func (b *builder) findDecoder(c *contraction) decoder {
 	case group%pack != 0 || scalesGroup != zerosGroup && min(scalesGroup, zerosGroup) != 0:
 		return decoder{}
 	}
+	// A horizon could end within a group, and would save little on so few rows.
+	if b.horizon.loop == c.channel {
+		b.horizon = horizon{}
+	}
 	return decoder{group, scales, zeros}
 }
 
