@@ -33,7 +33,9 @@ func (w *Worker) contract(s *stage, t *tile) {
 		w.decode(s, t)
 		return
 	case p.whole && p.typ == 0 && !(w.fitsS16(c.a.zeros) && w.fitsS16(c.b.zeros)):
-		p = f32Product(w.kernels)
+		if p = f32Product(w.kernels); c.ending.exact {
+			p.kernel, p.whole = simd.GemmWhole, true
+		}
 	}
 	n, cols := t.axes[col], t.extent[col]
 	group := min(cols, max(groupCols, w.kernels.NR))

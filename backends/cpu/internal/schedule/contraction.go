@@ -90,7 +90,7 @@ func (b *builder) findContractions() {
 			c.b = factor{access: s.main.inputs[1], guards: s.guards[s.firstGuards:]}
 			c.integer = c.a.integer(s.reduced) && c.b.integer(s.reduced)
 		}
-		exact := !c.integer || volume(b.size, s.reduced) <= exactTerms
+		exact := !c.integer || b.fitsF32(s, &c)
 		switch {
 		case exact && b.pickDepthwise(s, &c):
 		case c.b.access != nil && (!exact || b.wantsGemm(s, &c)):
@@ -108,6 +108,16 @@ func (b *builder) findContractions() {
 			i-- // another stage has moved up
 		}
 	}
+}
+
+// fitsF32 reports whether an integer contraction loses nothing by summing in f32.
+// Zero-points can make the terms of any size, which shows in an output of s32.
+func (b *builder) fitsF32(s *stage, c *contraction) bool {
+	if into := s.source.Into; into != nil && into.Out.Arg != nil && (c.a.zeros != nil || c.b.zeros != nil) &&
+		b.problem.Slots[b.problem.Members(into.Out.Arg)[0]].Desc.Type() == dtype.S32 {
+		return false
+	}
+	return volume(b.size, s.reduced) <= exactTerms
 }
 
 // integer reports whether a factor is a small integer whose scales can wait
