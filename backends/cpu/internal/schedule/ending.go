@@ -168,7 +168,8 @@ func (w *Worker) setEnding(s *stage, p *product, t *tile, first, last bool) []pa
 	if e.bias != nil {
 		bias := w.fetch(e.bias, &columns, operandBuffer)
 		if call.Bias = (*float32)(bias.Data); factor != 1 || bias.Col == 0 {
-			call.Bias = w.buffer(biasBuffer)
+			// Fetching a computed bias may have used w.number.
+			call.Bias, w.number = w.buffer(biasBuffer), factor
 			w.help(k.Mul, &columns, rowsAt(call.Bias, 0), bias, w.constant())
 		}
 	}

@@ -105,9 +105,10 @@ func (w *Worker) nextTap(c *contraction) {
 }
 
 // narrowWeights reports whether the bytes of B that a tile uses all fit 7 bits.
+// It can only tell where the tile starts a woven panel.
 func (w *Worker) narrowWeights(c *contraction, t *tile) bool {
 	n, k := t.axes[col], w.kernels
-	firstCol, narrow := w.At[n], true
+	firstCol, narrow := w.At[n], c.woven
 	for j := 0; j < t.extent[col] && narrow; j += k.NR {
 		w.At[n] = firstCol + j
 		for range c.a.taps() {
