@@ -50,7 +50,7 @@ func Verify(def *kernel.Definition, o invent.Options, cases int, engines ...*dnn
 			continue
 		}
 		for _, eng := range engines {
-			if err := check(def, eng, c, n); err != nil {
+			if err := Check(def, eng, c, n); err != nil {
 				return found, fmt.Errorf("%s on %s, problem %d of seed %d: %w", name, eng.Name(), n, o.Seed, err)
 			}
 		}
@@ -82,7 +82,8 @@ func tells(run *invent.Run) bool {
 	return balance > 0
 }
 
-func check(def *kernel.Definition, eng *dnn.Engine, c *invent.Case, n int) (err error) {
+// Check makes the runs of case number n on an engine, and checks their results.
+func Check(def *kernel.Definition, eng *dnn.Engine, c *invent.Case, n int) (err error) {
 	t, err := Start(def, eng, c)
 	if err != nil {
 		return err

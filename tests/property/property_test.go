@@ -17,6 +17,7 @@ import (
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/runtime/kernel"
 	"github.com/dnngen/dnngen/tests/internal/catalog"
+	"github.com/dnngen/dnngen/tests/internal/standard"
 )
 
 var (
@@ -25,7 +26,7 @@ var (
 )
 
 func TestStandard(t *testing.T) {
-	definitions := standard()
+	definitions := standard.Definitions()
 	packages, err := os.ReadDir("../../generated")
 	must(t, err)
 	for _, p := range packages {

@@ -1,4 +1,5 @@
-package property
+// Package standard gives tests the definitions of the generated packages.
+package standard
 
 import (
 	_ "unsafe" // for go:linkname
@@ -100,8 +101,8 @@ var softmaxDefinition *kernel.Definition
 //go:linkname sumDefinition github.com/dnngen/dnngen/generated/sum.definition
 var sumDefinition *kernel.Definition
 
-// standard returns the definitions by package.
-func standard() map[string]*kernel.Definition {
+// Definitions returns the definitions by package.
+func Definitions() map[string]*kernel.Definition {
 	return map[string]*kernel.Definition{
 		"batchnorm":     batchnormDefinition,
 		"binary":        binaryDefinition,
