@@ -67,7 +67,8 @@ func TestCosine(t *testing.T) {
 		for i := range want {
 			var qq, vv float64
 			for j := range k {
-				qq, vv = qq+math.Pow(q[i/n*k+j], 2), vv+math.Pow(v[j*n+i%n], 2)
+				x, y := q[i/n*k+j], v[j*n+i%n]
+				qq, vv = qq+x*x, vv+y*y
 			}
 			want[i] /= math.Sqrt(qq * vv)
 		}

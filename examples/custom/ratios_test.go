@@ -72,24 +72,21 @@ func (b *bench) products(m, k, n int) (ours, standard func() error) {
 		func() error { return mm.Run(b.s, matmul.Args{Src: queries, Weights: weights, Dst: dst}) }
 }
 
-// compare times a few runs of each side in turn, and keeps each side's best.
+// compare times each side in turn, after a run that warms the caches, and keeps each
+// side's best.
 func compare(b *testing.B, s *dnn.Stream, ours, standard func() error) {
-	const runs = 4
 	best := [2]time.Duration{math.MaxInt64, math.MaxInt64}
 	for b.Loop() {
 		for side, run := range [2]func() error{ours, standard} {
-			var err error
+			warm := errors.Join(run(), s.Wait())
 			start := time.Now()
-			for range runs {
-				err = errors.Join(err, run())
-			}
-			if err := errors.Join(err, s.Wait()); err != nil {
+			if err := errors.Join(warm, run(), s.Wait()); err != nil {
 				b.Fatal(err)
 			}
 			best[side] = min(best[side], time.Since(start))
 		}
 	}
-	b.ReportMetric(float64(best[0])/runs, "ns/op")
-	b.ReportMetric(float64(best[1])/runs, "standard-ns/op")
+	b.ReportMetric(float64(best[0]), "ns/op")
+	b.ReportMetric(float64(best[1]), "standard-ns/op")
 	b.ReportMetric(float64(best[1])/float64(best[0]), "ratio")
 }
