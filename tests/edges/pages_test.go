@@ -53,6 +53,21 @@ func TestFourBitWeightsEndAtAnUnmappedPage(t *testing.T) {
 	})
 }
 
+// The microkernels take bytes four at a time, and so would pass the last pixel.
+func TestChannelsOfBytesEndAtAnUnmappedPage(t *testing.T) {
+	eachISA(t, func(t *testing.T, s *dnn.Stream) {
+		for _, channels := range []int{3, 6} {
+			for _, layout := range []string{"abc", "AcB16a4b"} {
+				problem{
+					primitive: "convolution",
+					args:      args{"src": of("u8", 1, channels, 42).in("acb").with(2), "weights": of("s8", 20, channels, 3).in(layout).with(1)},
+					dst:       of("s32", 1, 20, 40).with(float64(6 * channels)),
+				}.checkIn(t, s, beforeUnmapped)
+			}
+		}
+	})
+}
+
 func TestGatherReadsNothingOutsideItsTable(t *testing.T) {
 	eachLength(t, func(t *testing.T, s *dnn.Stream, n int) {
 		for id, place := range map[float64]placer{4: beforeUnmapped, -1: afterUnmapped} {
