@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"fmt"
+
 	"github.com/dnngen/dnngen/backends/cpu/internal/schedule"
 	"github.com/dnngen/dnngen/internal/driver"
 	"github.com/dnngen/dnngen/internal/problem"
@@ -45,15 +47,31 @@ type launch struct {
 
 	frozen        *schedule.Plan
 	frozenThreads int
+
+	supplied int64 // the most scratch memory that the system was found to have
 }
 
 func (l *launch) Resized() { l.threads, l.frozenThreads = 0, 0 }
+
+// build builds a plan, and refuses one whose workers would run out of memory.
+func (l *launch) build(plan *schedule.Plan, p *problem.Problem, threads int) error {
+	if err := plan.Build(p, l.device.kernels, threads); err != nil {
+		return err
+	}
+	if bytes := plan.WorkerBytes(); bytes > l.supplied {
+		if err := checkSupply(bytes); err != nil {
+			return fmt.Errorf("%s: scratch memory: %w", p.Name, err)
+		}
+		l.supplied = bytes
+	}
+	return nil
+}
 
 // planFor returns a plan that is valid until l is next used.
 func (l *launch) planFor(threads int) (*schedule.Plan, error) {
 	if l.threads != threads {
 		l.threads = 0
-		if err := l.plan.Build(l.problem, l.device.kernels, threads); err != nil {
+		if err := l.build(&l.plan, l.problem, threads); err != nil {
 			return nil, err
 		}
 		l.threads = threads
@@ -65,7 +83,7 @@ func (l *launch) planFor(threads int) (*schedule.Plan, error) {
 func (l *launch) frozenPlanFor(threads int) (*schedule.Plan, error) {
 	if l.frozenThreads != threads {
 		plan := new(schedule.Plan)
-		if err := plan.Build(l.problem.Clone(), l.device.kernels, threads); err != nil {
+		if err := l.build(plan, l.problem.Clone(), threads); err != nil {
 			return nil, err
 		}
 		l.frozen, l.frozenThreads = plan, threads

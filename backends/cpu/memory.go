@@ -15,11 +15,19 @@ const (
 	maxAllocation = min(1<<40, math.MaxInt-heapStep)
 )
 
-// allocate returns zeroed, aligned memory. The Go runtime ends the process when
-// the system refuses it memory, so a large request is put to the system first.
+// checkSupply puts a large request to the system, since the Go runtime ends the
+// process when the system refuses it memory.
+func checkSupply(bytes int64) error {
+	if bytes > maxAllocation || bytes > heapStep && !systemHas(int(bytes)+heapStep) {
+		return fault.New(fault.ErrOutOfMemory, "the system cannot supply %d bytes", bytes)
+	}
+	return nil
+}
+
+// allocate returns zeroed, aligned memory.
 func allocate(bytes int) (unsafe.Pointer, error) {
-	if bytes > maxAllocation || bytes > heapStep && !systemHas(bytes+heapStep) {
-		return nil, fault.New(fault.ErrOutOfMemory, "the system cannot supply %d bytes", bytes)
+	if err := checkSupply(int64(bytes)); err != nil {
+		return nil, err
 	}
 	p := unsafe.Pointer(unsafe.SliceData(make([]byte, bytes+alignment-1)))
 	return unsafe.Add(p, -uintptr(p)%alignment), nil

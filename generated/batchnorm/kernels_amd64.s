@@ -32,8 +32,7 @@ TEXT ·along1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -53,7 +52,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -106,8 +105,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -131,8 +131,7 @@ TEXT ·along1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -152,7 +151,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -207,10 +206,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -513,8 +511,7 @@ TEXT ·map1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -528,12 +525,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -587,16 +587,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -627,8 +637,7 @@ TEXT ·map1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -642,12 +651,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -701,18 +713,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -738,8 +760,7 @@ TEXT ·along2AVX2(SB), 0, $96-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R12
@@ -767,7 +788,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -833,8 +854,10 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R14
 	JMP ahead_end
 
 accumulate:
@@ -854,8 +877,7 @@ TEXT ·along2AVX512(SB), 0, $192-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R12
@@ -883,7 +905,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -951,10 +973,12 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
-	PREFETCHT1 128(SI)(R14*1)
-	PREFETCHT1 192(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R14
 	JMP ahead_end
 
 accumulate:
@@ -1370,8 +1394,7 @@ TEXT ·map2AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -1385,12 +1408,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -1462,16 +1488,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -1505,8 +1541,7 @@ TEXT ·map2AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -1520,12 +1555,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -1597,18 +1635,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -1625,7 +1673,7 @@ stream16:
 // func map3AVX2(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2
-TEXT ·map3AVX2(SB), 0, $184-8
+TEXT ·map3AVX2(SB), 0, $168-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -1642,15 +1690,8 @@ TEXT ·map3AVX2(SB), 0, $184-8
 	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 160(DI), R11
 	IMUL3Q $8, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 128(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 104(BX)
 	MOVQ 16(DI), CX
@@ -1681,12 +1722,15 @@ row_x1:
 	VMOVAPS Y0, 64(BX)
 	LEAQ 64(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 112(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 128(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -1757,23 +1801,26 @@ tail_end:
 	ADDQ AX, 96(BX)
 	DECQ 104(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 128(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 136(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 128(BX)
 	JMP ahead_end
 
 stream32:
@@ -1790,7 +1837,7 @@ stream8:
 // func map3AVX512(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2
-TEXT ·map3AVX512(SB), 0, $312-8
+TEXT ·map3AVX512(SB), 0, $296-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -1807,15 +1854,8 @@ TEXT ·map3AVX512(SB), 0, $312-8
 	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 160(DI), R11
 	IMUL3Q $16, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 224(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 232(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 240(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 200(BX)
 	MOVQ 16(DI), CX
@@ -1846,12 +1886,15 @@ row_x1:
 	VMOVAPS Z0, 128(BX)
 	LEAQ 128(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 208(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 224(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -1922,29 +1965,28 @@ tail_end:
 	ADDQ AX, 192(BX)
 	DECQ 200(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 224(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 232(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 240(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 224(BX)
 	JMP ahead_end
 
 stream64:
@@ -1970,8 +2012,7 @@ TEXT ·map4AVX2(SB), 0, $136-8
 	MOVQ 136(DI), R10
 	MOVQ 168(DI), R11
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 96(BX)
 	MOVQ 0(DI), R12
 	MOVQ 16(DI), CX
@@ -1995,12 +2036,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R13
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 96(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2062,17 +2106,26 @@ tail_end:
 	ADDQ 176(DI), R11
 	DECQ R12
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 96(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 96(BX)
 	JMP ahead_end
 
 stream32:
@@ -2098,8 +2151,7 @@ TEXT ·map4AVX512(SB), 0, $264-8
 	MOVQ 136(DI), R10
 	MOVQ 168(DI), R11
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 192(BX)
 	MOVQ 0(DI), R12
 	MOVQ 16(DI), CX
@@ -2123,12 +2175,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R13
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 192(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2190,19 +2245,28 @@ tail_end:
 	ADDQ 176(DI), R11
 	DECQ R12
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 192(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 192(BX)
 	JMP ahead_end
 
 stream64:
@@ -2219,7 +2283,7 @@ stream16:
 // func map5AVX2(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2 + x3
-TEXT ·map5AVX2(SB), 0, $248-8
+TEXT ·map5AVX2(SB), 0, $224-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -2241,18 +2305,8 @@ TEXT ·map5AVX2(SB), 0, $248-8
 	IMUL3Q $8, 160(DI), R12
 	IMUL3Q $8, 192(DI), R13
 	IMUL3Q $8, 224(DI), R14
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 184(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 192(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 200(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 208(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 160(BX)
 	MOVQ 16(DI), CX
@@ -2290,12 +2344,15 @@ row_x2:
 	VMOVAPS Y0, 96(BX)
 	LEAQ 96(BX), R10
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 168(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 184(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2379,26 +2436,26 @@ tail_end:
 	ADDQ AX, 152(BX)
 	DECQ 160(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 184(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 192(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 200(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	MOVQ 208(BX), AX
-	PREFETCHT1 (R10)(AX*1)
-	PREFETCHT1 64(R10)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 184(BX)
 	JMP ahead_end
 
 stream32:
@@ -2415,7 +2472,7 @@ stream8:
 // func map5AVX512(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2 + x3
-TEXT ·map5AVX512(SB), 0, $408-8
+TEXT ·map5AVX512(SB), 0, $384-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -2437,18 +2494,8 @@ TEXT ·map5AVX512(SB), 0, $408-8
 	IMUL3Q $16, 160(DI), R12
 	IMUL3Q $16, 192(DI), R13
 	IMUL3Q $16, 224(DI), R14
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 312(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 320(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 328(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 336(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 288(BX)
 	MOVQ 16(DI), CX
@@ -2486,12 +2533,15 @@ row_x2:
 	VMOVAPS Z0, 192(BX)
 	LEAQ 192(BX), R10
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 296(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 312(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2575,34 +2625,28 @@ tail_end:
 	ADDQ AX, 280(BX)
 	DECQ 288(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 312(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 320(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 328(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
-	MOVQ 336(BX), AX
-	PREFETCHT1 (R10)(AX*1)
-	PREFETCHT1 64(R10)(AX*1)
-	PREFETCHT1 128(R10)(AX*1)
-	PREFETCHT1 192(R10)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 312(BX)
 	JMP ahead_end
 
 stream64:
@@ -2629,8 +2673,7 @@ TEXT ·map6AVX2(SB), 0, $176-8
 	MOVQ 168(DI), R11
 	MOVQ 200(DI), R12
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
@@ -2657,12 +2700,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2725,17 +2771,26 @@ tail_end:
 	ADDQ 208(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 136(BX)
 	JMP ahead_end
 
 stream32:
@@ -2762,8 +2817,7 @@ TEXT ·map6AVX512(SB), 0, $336-8
 	MOVQ 168(DI), R11
 	MOVQ 200(DI), R12
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 264(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
@@ -2790,12 +2844,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 264(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2858,19 +2915,28 @@ tail_end:
 	ADDQ 208(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 264(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 264(BX)
 	JMP ahead_end
 
 stream64:
@@ -2887,7 +2953,7 @@ stream16:
 // func map7AVX2(c *Call)
 //
 //	out[row, col] = x0 / sqrt(x1 / u0 + u1)
-TEXT ·map7AVX2(SB), 0, $120-8
+TEXT ·map7AVX2(SB), 0, $112-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -2905,12 +2971,8 @@ TEXT ·map7AVX2(SB), 0, $120-8
 	MOVQ 136(DI), R12
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 72(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 80(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -2932,12 +2994,15 @@ row_x0:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 72(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (R8), Y0
@@ -3019,20 +3084,26 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 72(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 80(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 72(BX)
 	JMP ahead_end
 
 stream32:
@@ -3049,7 +3120,7 @@ stream8:
 // func map7AVX512(c *Call)
 //
 //	out[row, col] = x0 / sqrt(x1 / u0 + u1)
-TEXT ·map7AVX512(SB), 0, $216-8
+TEXT ·map7AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -3067,12 +3138,8 @@ TEXT ·map7AVX512(SB), 0, $216-8
 	MOVQ 136(DI), R12
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -3094,12 +3161,15 @@ row_x0:
 	VMOVAPS Z0, 64(BX)
 	LEAQ 64(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (R8), Z0
@@ -3181,24 +3251,28 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 136(BX)
 	JMP ahead_end
 
 stream64:
@@ -3227,8 +3301,7 @@ TEXT ·map8AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -3242,12 +3315,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -3295,16 +3371,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -3333,8 +3419,7 @@ TEXT ·map8AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -3348,12 +3433,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -3401,18 +3489,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -3444,8 +3542,7 @@ TEXT ·map9AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -3459,12 +3556,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Y14, Y0
@@ -3525,16 +3625,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -3566,8 +3676,7 @@ TEXT ·map9AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -3581,12 +3690,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Z30, Z0
@@ -3647,18 +3759,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -3675,7 +3797,7 @@ stream16:
 // func map10AVX2(c *Call)
 //
 //	out[row, col] = x0 / sqrt(x1 + u0)
-TEXT ·map10AVX2(SB), 0, $120-8
+TEXT ·map10AVX2(SB), 0, $112-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -3691,12 +3813,8 @@ TEXT ·map10AVX2(SB), 0, $120-8
 	MOVQ 136(DI), R12
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 72(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 80(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -3718,12 +3836,15 @@ row_x0:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 72(BX), $0
 	JNE ahead
 ahead_end:
 	VADDPS (R8), Y15, Y0
@@ -3794,20 +3915,26 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 72(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 80(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 72(BX)
 	JMP ahead_end
 
 stream32:
@@ -3824,7 +3951,7 @@ stream8:
 // func map10AVX512(c *Call)
 //
 //	out[row, col] = x0 / sqrt(x1 + u0)
-TEXT ·map10AVX512(SB), 0, $216-8
+TEXT ·map10AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -3840,12 +3967,8 @@ TEXT ·map10AVX512(SB), 0, $216-8
 	MOVQ 136(DI), R12
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -3867,12 +3990,15 @@ row_x0:
 	VMOVAPS Z0, 64(BX)
 	LEAQ 64(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VADDPS (R8), Z31, Z0
@@ -3943,24 +4069,28 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 136(BX)
 	JMP ahead_end
 
 stream64:

@@ -32,8 +32,7 @@ TEXT ·along1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -53,7 +52,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -106,8 +105,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -131,8 +131,7 @@ TEXT ·along1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -152,7 +151,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -207,10 +206,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -513,8 +511,7 @@ TEXT ·map1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -528,12 +525,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -587,16 +587,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -627,8 +637,7 @@ TEXT ·map1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -642,12 +651,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -701,18 +713,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -738,8 +760,7 @@ TEXT ·along2AVX2(SB), 0, $96-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R12
@@ -767,7 +788,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -833,8 +854,10 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R14
 	JMP ahead_end
 
 accumulate:
@@ -854,8 +877,7 @@ TEXT ·along2AVX512(SB), 0, $192-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R12
@@ -883,7 +905,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -951,10 +973,12 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
-	PREFETCHT1 128(SI)(R14*1)
-	PREFETCHT1 192(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R14
 	JMP ahead_end
 
 accumulate:
@@ -1370,8 +1394,7 @@ TEXT ·map2AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -1385,12 +1408,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -1462,16 +1488,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -1505,8 +1541,7 @@ TEXT ·map2AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -1520,12 +1555,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -1597,18 +1635,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -1625,7 +1673,7 @@ stream16:
 // func map3AVX2(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2
-TEXT ·map3AVX2(SB), 0, $184-8
+TEXT ·map3AVX2(SB), 0, $168-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -1642,15 +1690,8 @@ TEXT ·map3AVX2(SB), 0, $184-8
 	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 160(DI), R11
 	IMUL3Q $8, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 128(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 104(BX)
 	MOVQ 16(DI), CX
@@ -1681,12 +1722,15 @@ row_x1:
 	VMOVAPS Y0, 64(BX)
 	LEAQ 64(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 112(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 128(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -1757,23 +1801,26 @@ tail_end:
 	ADDQ AX, 96(BX)
 	DECQ 104(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 128(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 136(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 128(BX)
 	JMP ahead_end
 
 stream32:
@@ -1790,7 +1837,7 @@ stream8:
 // func map3AVX512(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2
-TEXT ·map3AVX512(SB), 0, $312-8
+TEXT ·map3AVX512(SB), 0, $296-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -1807,15 +1854,8 @@ TEXT ·map3AVX512(SB), 0, $312-8
 	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 160(DI), R11
 	IMUL3Q $16, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 224(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 232(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 240(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 200(BX)
 	MOVQ 16(DI), CX
@@ -1846,12 +1886,15 @@ row_x1:
 	VMOVAPS Z0, 128(BX)
 	LEAQ 128(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 208(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 224(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -1922,29 +1965,28 @@ tail_end:
 	ADDQ AX, 192(BX)
 	DECQ 200(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 224(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 232(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 240(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 224(BX)
 	JMP ahead_end
 
 stream64:
@@ -1970,8 +2012,7 @@ TEXT ·map4AVX2(SB), 0, $136-8
 	MOVQ 136(DI), R10
 	MOVQ 168(DI), R11
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 96(BX)
 	MOVQ 0(DI), R12
 	MOVQ 16(DI), CX
@@ -1995,12 +2036,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R13
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 96(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2062,17 +2106,26 @@ tail_end:
 	ADDQ 176(DI), R11
 	DECQ R12
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 96(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 96(BX)
 	JMP ahead_end
 
 stream32:
@@ -2098,8 +2151,7 @@ TEXT ·map4AVX512(SB), 0, $264-8
 	MOVQ 136(DI), R10
 	MOVQ 168(DI), R11
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 192(BX)
 	MOVQ 0(DI), R12
 	MOVQ 16(DI), CX
@@ -2123,12 +2175,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R13
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 192(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2190,19 +2245,28 @@ tail_end:
 	ADDQ 176(DI), R11
 	DECQ R12
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 192(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 192(BX)
 	JMP ahead_end
 
 stream64:
@@ -2219,7 +2283,7 @@ stream16:
 // func map5AVX2(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2 + x3
-TEXT ·map5AVX2(SB), 0, $248-8
+TEXT ·map5AVX2(SB), 0, $224-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -2241,18 +2305,8 @@ TEXT ·map5AVX2(SB), 0, $248-8
 	IMUL3Q $8, 160(DI), R12
 	IMUL3Q $8, 192(DI), R13
 	IMUL3Q $8, 224(DI), R14
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 184(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 192(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 200(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 208(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 160(BX)
 	MOVQ 16(DI), CX
@@ -2290,12 +2344,15 @@ row_x2:
 	VMOVAPS Y0, 96(BX)
 	LEAQ 96(BX), R10
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 168(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 184(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2379,26 +2436,26 @@ tail_end:
 	ADDQ AX, 152(BX)
 	DECQ 160(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 184(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 192(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 200(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	MOVQ 208(BX), AX
-	PREFETCHT1 (R10)(AX*1)
-	PREFETCHT1 64(R10)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 184(BX)
 	JMP ahead_end
 
 stream32:
@@ -2415,7 +2472,7 @@ stream8:
 // func map5AVX512(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2 + x3
-TEXT ·map5AVX512(SB), 0, $408-8
+TEXT ·map5AVX512(SB), 0, $384-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -2437,18 +2494,8 @@ TEXT ·map5AVX512(SB), 0, $408-8
 	IMUL3Q $16, 160(DI), R12
 	IMUL3Q $16, 192(DI), R13
 	IMUL3Q $16, 224(DI), R14
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 312(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 320(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 328(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 336(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 288(BX)
 	MOVQ 16(DI), CX
@@ -2486,12 +2533,15 @@ row_x2:
 	VMOVAPS Z0, 192(BX)
 	LEAQ 192(BX), R10
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 296(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 312(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2575,34 +2625,28 @@ tail_end:
 	ADDQ AX, 280(BX)
 	DECQ 288(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 312(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 320(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 328(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
-	MOVQ 336(BX), AX
-	PREFETCHT1 (R10)(AX*1)
-	PREFETCHT1 64(R10)(AX*1)
-	PREFETCHT1 128(R10)(AX*1)
-	PREFETCHT1 192(R10)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 312(BX)
 	JMP ahead_end
 
 stream64:
@@ -2619,7 +2663,7 @@ stream16:
 // func map6AVX2(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2 + x3
-TEXT ·map6AVX2(SB), 0, $200-8
+TEXT ·map6AVX2(SB), 0, $192-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -2630,12 +2674,8 @@ TEXT ·map6AVX2(SB), 0, $200-8
 	MOVQ 200(DI), R14
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 224(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 152(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 160(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 128(BX)
 	MOVQ 16(DI), CX
@@ -2668,12 +2708,15 @@ row_x0:
 	VMOVAPS Y0, 96(BX)
 	LEAQ 96(BX), R8
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 136(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 152(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2740,20 +2783,26 @@ tail_end:
 	ADDQ 208(DI), R14
 	DECQ 128(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 152(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 160(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 152(BX)
 	JMP ahead_end
 
 stream32:
@@ -2770,7 +2819,7 @@ stream8:
 // func map6AVX512(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2 + x3
-TEXT ·map6AVX512(SB), 0, $360-8
+TEXT ·map6AVX512(SB), 0, $352-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -2781,12 +2830,8 @@ TEXT ·map6AVX512(SB), 0, $360-8
 	MOVQ 200(DI), R14
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 224(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 280(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 288(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 256(BX)
 	MOVQ 16(DI), CX
@@ -2819,12 +2864,15 @@ row_x0:
 	VMOVAPS Z0, 192(BX)
 	LEAQ 192(BX), R8
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 264(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 280(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2891,24 +2939,28 @@ tail_end:
 	ADDQ 208(DI), R14
 	DECQ 256(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 280(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 288(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 280(BX)
 	JMP ahead_end
 
 stream64:
@@ -2925,7 +2977,7 @@ stream16:
 // func map7AVX2(c *Call)
 //
 //	out[row, col] = x0 * x1
-TEXT ·map7AVX2(SB), 0, $120-8
+TEXT ·map7AVX2(SB), 0, $112-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -2939,12 +2991,8 @@ TEXT ·map7AVX2(SB), 0, $120-8
 	MOVQ 136(DI), R12
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 72(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 80(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -2966,12 +3014,15 @@ row_x0:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 72(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -3030,20 +3081,26 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 72(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 80(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 72(BX)
 	JMP ahead_end
 
 stream32:
@@ -3060,7 +3117,7 @@ stream8:
 // func map7AVX512(c *Call)
 //
 //	out[row, col] = x0 * x1
-TEXT ·map7AVX512(SB), 0, $216-8
+TEXT ·map7AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -3074,12 +3131,8 @@ TEXT ·map7AVX512(SB), 0, $216-8
 	MOVQ 136(DI), R12
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -3101,12 +3154,15 @@ row_x0:
 	VMOVAPS Z0, 64(BX)
 	LEAQ 64(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -3165,24 +3221,28 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 136(BX)
 	JMP ahead_end
 
 stream64:
@@ -3207,8 +3267,7 @@ TEXT ·map8AVX2(SB), 0, $96-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R12
@@ -3229,12 +3288,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R12
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMULPS (SI), Y15, Y0
@@ -3284,16 +3346,26 @@ tail_end:
 	ADDQ 144(DI), R10
 	DECQ R11
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R14
 	JMP ahead_end
 
 stream32:
@@ -3318,8 +3390,7 @@ TEXT ·map8AVX512(SB), 0, $192-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R12
@@ -3340,12 +3411,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R12
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMULPS (SI), Z31, Z0
@@ -3395,18 +3469,28 @@ tail_end:
 	ADDQ 144(DI), R10
 	DECQ R11
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
-	PREFETCHT1 128(SI)(R14*1)
-	PREFETCHT1 192(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R14
 	JMP ahead_end
 
 stream64:
@@ -3423,7 +3507,7 @@ stream16:
 // func map9AVX2(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2
-TEXT ·map9AVX2(SB), 0, $160-8
+TEXT ·map9AVX2(SB), 0, $152-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -3433,12 +3517,8 @@ TEXT ·map9AVX2(SB), 0, $160-8
 	MOVQ 168(DI), R13
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 192(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 112(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 120(BX)
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), AX
@@ -3468,12 +3548,15 @@ row_x0:
 	VMOVAPS Y0, 64(BX)
 	LEAQ 64(BX), R8
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 96(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 112(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -3539,20 +3622,26 @@ tail_end:
 	ADDQ 176(DI), R13
 	DECQ R14
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 112(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 120(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 112(BX)
 	JMP ahead_end
 
 stream32:
@@ -3569,7 +3658,7 @@ stream8:
 // func map9AVX512(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2
-TEXT ·map9AVX512(SB), 0, $288-8
+TEXT ·map9AVX512(SB), 0, $280-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -3579,12 +3668,8 @@ TEXT ·map9AVX512(SB), 0, $288-8
 	MOVQ 168(DI), R13
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 192(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 208(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 216(BX)
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), AX
@@ -3614,12 +3699,15 @@ row_x0:
 	VMOVAPS Z0, 128(BX)
 	LEAQ 128(BX), R8
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 192(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 208(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -3685,24 +3773,28 @@ tail_end:
 	ADDQ 176(DI), R13
 	DECQ R14
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 208(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 216(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 208(BX)
 	JMP ahead_end
 
 stream64:
@@ -3719,7 +3811,7 @@ stream16:
 // func map10AVX2(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2 + x3
-TEXT ·map10AVX2(SB), 0, $224-8
+TEXT ·map10AVX2(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -3733,15 +3825,8 @@ TEXT ·map10AVX2(SB), 0, $224-8
 	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 192(DI), R11
 	IMUL3Q $8, 224(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 168(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 176(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 184(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 144(BX)
 	MOVQ 16(DI), CX
@@ -3779,12 +3864,15 @@ row_x2:
 	VMOVAPS Y0, 96(BX)
 	LEAQ 96(BX), R9
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 152(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 168(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -3862,23 +3950,26 @@ tail_end:
 	ADDQ AX, 136(BX)
 	DECQ 144(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 168(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 176(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 184(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 168(BX)
 	JMP ahead_end
 
 stream32:
@@ -3895,7 +3986,7 @@ stream8:
 // func map10AVX512(c *Call)
 //
 //	out[row, col] = (x0 - x1) * x2 + x3
-TEXT ·map10AVX512(SB), 0, $384-8
+TEXT ·map10AVX512(SB), 0, $368-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -3909,15 +4000,8 @@ TEXT ·map10AVX512(SB), 0, $384-8
 	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 192(DI), R11
 	IMUL3Q $16, 224(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 296(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 304(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 312(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 272(BX)
 	MOVQ 16(DI), CX
@@ -3955,12 +4039,15 @@ row_x2:
 	VMOVAPS Z0, 192(BX)
 	LEAQ 192(BX), R9
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 280(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 296(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -4038,29 +4125,28 @@ tail_end:
 	ADDQ AX, 264(BX)
 	DECQ 272(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 296(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 304(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 312(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 296(BX)
 	JMP ahead_end
 
 stream64:
@@ -4089,8 +4175,7 @@ TEXT ·map11AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -4104,12 +4189,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -4157,16 +4245,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -4195,8 +4293,7 @@ TEXT ·map11AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -4210,12 +4307,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -4263,18 +4363,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -4306,8 +4416,7 @@ TEXT ·map12AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -4321,12 +4430,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Y14, Y0
@@ -4387,16 +4499,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -4428,8 +4550,7 @@ TEXT ·map12AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -4443,12 +4564,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Z30, Z0
@@ -4509,18 +4633,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:

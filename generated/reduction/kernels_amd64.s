@@ -32,8 +32,7 @@ TEXT ·along1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -54,7 +53,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y2
@@ -122,8 +121,9 @@ nan_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -151,8 +151,7 @@ TEXT ·along1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -173,7 +172,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -243,10 +242,9 @@ nan_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -585,8 +583,7 @@ TEXT ·map1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -600,12 +597,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -653,16 +653,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -691,8 +701,7 @@ TEXT ·map1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -706,12 +715,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -759,18 +771,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -800,8 +822,7 @@ TEXT ·along2AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -822,7 +843,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y2
@@ -890,8 +911,9 @@ nan_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -919,8 +941,7 @@ TEXT ·along2AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -941,7 +962,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -1011,10 +1032,9 @@ nan_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -1354,8 +1374,7 @@ TEXT ·along3AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -1375,7 +1394,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -1428,8 +1447,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -1453,8 +1473,7 @@ TEXT ·along3AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -1474,7 +1493,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -1529,10 +1548,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -1834,8 +1852,7 @@ TEXT ·along4AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -1855,7 +1872,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -1908,8 +1925,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -1933,8 +1951,7 @@ TEXT ·along4AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -1954,7 +1971,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -2009,10 +2026,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -2315,8 +2331,7 @@ TEXT ·map2AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -2330,12 +2345,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2389,16 +2407,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -2429,8 +2457,7 @@ TEXT ·map2AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -2444,12 +2471,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2503,18 +2533,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -2568,8 +2608,7 @@ TEXT ·along5AVX2(SB), 0, $256-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -64(CX*4), R11
@@ -2589,7 +2628,7 @@ row_x0:
 	JGT by16_end
 
 by16:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VANDPS (SI), Y14, Y1
@@ -2920,7 +2959,9 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $64, R13
 	JMP ahead_end
 
 accumulate:
@@ -2978,8 +3019,7 @@ TEXT ·along5AVX512(SB), 0, $448-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -192(CX*4), R11
@@ -2999,7 +3039,7 @@ row_x0:
 	JGT by48_end
 
 by48:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VANDPS (SI), Z30, Z1
@@ -3334,9 +3374,11 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	ADDQ $192, R13
 	JMP ahead_end
 
 accumulate:
@@ -4279,8 +4321,7 @@ TEXT ·map3AVX2(SB), 0, $256-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -64(CX*4), R11
@@ -4294,12 +4335,15 @@ row:
 	VMOVAPS Y0, 192(BX)
 	LEAQ 192(BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by16_end
 
 by16:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMAXPS (SI), Y14, Y0
@@ -4626,15 +4670,25 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $64, R13
 	JMP ahead_end
 
 stream16:
@@ -4700,8 +4754,7 @@ TEXT ·map3AVX512(SB), 0, $512-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -192(CX*4), R11
@@ -4715,12 +4768,15 @@ row:
 	VMOVAPS Z0, 384(BX)
 	LEAQ 384(BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by48_end
 
 by48:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMAXPS (SI), Z30, Z0
@@ -5052,17 +5108,27 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	ADDQ $192, R13
 	JMP ahead_end
 
 stream48:
@@ -5091,8 +5157,7 @@ TEXT ·along6AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -5112,7 +5177,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -5171,8 +5236,10 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -5196,8 +5263,7 @@ TEXT ·along6AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -5217,7 +5283,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -5278,10 +5344,12 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -5595,8 +5663,7 @@ TEXT ·map4AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -5610,12 +5677,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMAXPS (SI), Y15, Y0
@@ -5676,16 +5746,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -5717,8 +5797,7 @@ TEXT ·map4AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -5732,12 +5811,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMAXPS (SI), Z31, Z0
@@ -5798,18 +5880,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -5840,8 +5932,7 @@ TEXT ·along7AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -5861,7 +5952,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VANDPS (SI), Y15, Y1
@@ -5919,8 +6010,10 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -5945,8 +6038,7 @@ TEXT ·along7AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -5966,7 +6058,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VANDPS (SI), Z31, Z1
@@ -6026,10 +6118,12 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -6347,8 +6441,7 @@ TEXT ·map5AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -6362,12 +6455,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMAXPS (SI), Y15, Y0
@@ -6422,16 +6518,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -6463,8 +6569,7 @@ TEXT ·map5AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -6478,12 +6583,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMAXPS (SI), Z31, Z0
@@ -6538,18 +6646,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -6606,8 +6724,7 @@ TEXT ·map6AVX2(SB), 0, $288-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -64(CX*4), R11
@@ -6621,12 +6738,15 @@ row:
 	VMOVAPS Y0, 224(BX)
 	LEAQ 224(BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by16_end
 
 by16:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (BX), Y0
@@ -6944,15 +7064,25 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $64, R13
 	JMP ahead_end
 
 stream16:
@@ -7016,8 +7146,7 @@ TEXT ·map6AVX512(SB), 0, $448-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -192(CX*4), R11
@@ -7031,12 +7160,15 @@ row:
 	VMOVAPS Z0, 320(BX)
 	LEAQ 320(BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by48_end
 
 by48:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Z23, Z0
@@ -7360,17 +7492,27 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	ADDQ $192, R13
 	JMP ahead_end
 
 stream48:
@@ -7400,8 +7542,7 @@ TEXT ·map7AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -7415,12 +7556,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Y15, Y0
@@ -7475,16 +7619,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -7515,8 +7669,7 @@ TEXT ·map7AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -7530,12 +7683,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Z31, Z0
@@ -7590,18 +7746,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -7632,8 +7798,7 @@ TEXT ·map8AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -7647,12 +7812,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Y15, Y0
@@ -7701,16 +7869,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -7741,8 +7919,7 @@ TEXT ·map8AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -7756,12 +7933,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VADDPS (SI), Z31, Z0
@@ -7810,18 +7990,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:

@@ -32,8 +32,7 @@ TEXT ·along1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -54,7 +53,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y2
@@ -122,8 +121,9 @@ nan_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -151,8 +151,7 @@ TEXT ·along1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -173,7 +172,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -243,10 +242,9 @@ nan_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -574,7 +572,7 @@ tail_end:
 //
 //	keep[row, col] = exp(x0 - x1)
 //	out[row] = sum(col: keep[row, col])
-TEXT ·along2AVX2(SB), 0, $160-8
+TEXT ·along2AVX2(SB), 0, $152-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -592,12 +590,8 @@ TEXT ·along2AVX2(SB), 0, $160-8
 	MOVQ 136(DI), R13
 	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 160(DI), R11
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 112(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 120(BX)
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), AX
@@ -626,7 +620,7 @@ row_x1:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 112(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -818,11 +812,9 @@ accumulate_end:
 
 ahead:
 	MOVQ 112(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 120(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 112(BX)
 	JMP ahead_end
 
 accumulate:
@@ -834,7 +826,7 @@ accumulate:
 //
 //	keep[row, col] = exp(x0 - x1)
 //	out[row] = sum(col: keep[row, col])
-TEXT ·along2AVX512(SB), 0, $224-8
+TEXT ·along2AVX512(SB), 0, $216-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -861,12 +853,8 @@ TEXT ·along2AVX512(SB), 0, $224-8
 	MOVQ 136(DI), R13
 	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 160(DI), R11
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 144(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 152(BX)
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), AX
@@ -895,7 +883,7 @@ row_x1:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 144(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -1051,15 +1039,11 @@ accumulate_end:
 
 ahead:
 	MOVQ 144(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 152(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 144(BX)
 	JMP ahead_end
 
 accumulate:
@@ -1717,8 +1701,7 @@ TEXT ·map1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -1732,12 +1715,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VDIVPS (SI), Y15, Y0
@@ -1786,16 +1772,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -1825,8 +1821,7 @@ TEXT ·map1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -1840,12 +1835,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VDIVPS (SI), Z31, Z0
@@ -1894,18 +1892,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -1922,7 +1930,7 @@ stream16:
 // func map2AVX2(c *Call)
 //
 //	out[row, col] = x0 * x1
-TEXT ·map2AVX2(SB), 0, $120-8
+TEXT ·map2AVX2(SB), 0, $112-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -1936,12 +1944,8 @@ TEXT ·map2AVX2(SB), 0, $120-8
 	MOVQ 136(DI), R12
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 72(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 80(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -1963,12 +1967,15 @@ row_x0:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 72(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2027,20 +2034,26 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 72(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 80(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 72(BX)
 	JMP ahead_end
 
 stream32:
@@ -2057,7 +2070,7 @@ stream8:
 // func map2AVX512(c *Call)
 //
 //	out[row, col] = x0 * x1
-TEXT ·map2AVX512(SB), 0, $216-8
+TEXT ·map2AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -2071,12 +2084,8 @@ TEXT ·map2AVX512(SB), 0, $216-8
 	MOVQ 136(DI), R12
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -2098,12 +2107,15 @@ row_x0:
 	VMOVAPS Z0, 64(BX)
 	LEAQ 64(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2162,24 +2174,28 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 136(BX)
 	JMP ahead_end
 
 stream64:
@@ -2204,8 +2220,7 @@ TEXT ·map3AVX2(SB), 0, $96-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R12
@@ -2226,12 +2241,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R12
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMULPS (SI), Y15, Y0
@@ -2281,16 +2299,26 @@ tail_end:
 	ADDQ 144(DI), R10
 	DECQ R11
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R14
 	JMP ahead_end
 
 stream32:
@@ -2315,8 +2343,7 @@ TEXT ·map3AVX512(SB), 0, $192-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R12
@@ -2337,12 +2364,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R12
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMULPS (SI), Z31, Z0
@@ -2392,18 +2422,28 @@ tail_end:
 	ADDQ 144(DI), R10
 	DECQ R11
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
-	PREFETCHT1 128(SI)(R14*1)
-	PREFETCHT1 192(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R14
 	JMP ahead_end
 
 stream64:
@@ -2420,7 +2460,7 @@ stream16:
 // func along3AVX2(c *Call)
 //
 //	out[row] = sum(col: exp(x0 - x1))
-TEXT ·along3AVX2(SB), 0, $152-8
+TEXT ·along3AVX2(SB), 0, $144-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -2437,12 +2477,8 @@ TEXT ·along3AVX2(SB), 0, $152-8
 	MOVQ 136(DI), R12
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 104(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 112(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -2470,7 +2506,7 @@ row_x1:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 104(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -2651,11 +2687,9 @@ accumulate_end:
 
 ahead:
 	MOVQ 104(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 112(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 104(BX)
 	JMP ahead_end
 
 accumulate:
@@ -2666,7 +2700,7 @@ accumulate:
 // func along3AVX512(c *Call)
 //
 //	out[row] = sum(col: exp(x0 - x1))
-TEXT ·along3AVX512(SB), 0, $216-8
+TEXT ·along3AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -2692,12 +2726,8 @@ TEXT ·along3AVX512(SB), 0, $216-8
 	MOVQ 136(DI), R12
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -2725,7 +2755,7 @@ row_x1:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -2874,15 +2904,11 @@ accumulate_end:
 
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 136(BX)
 	JMP ahead_end
 
 accumulate:
@@ -3498,8 +3524,7 @@ TEXT ·map4AVX2(SB), 0, $96-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -3513,12 +3538,15 @@ row:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -3769,16 +3797,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -3826,8 +3864,7 @@ TEXT ·map4AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -3841,12 +3878,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -4073,18 +4113,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -4101,7 +4151,7 @@ stream16:
 // func map5AVX2(c *Call)
 //
 //	out[row, col] = x0 - x1 - x2
-TEXT ·map5AVX2(SB), 0, $184-8
+TEXT ·map5AVX2(SB), 0, $168-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -4118,15 +4168,8 @@ TEXT ·map5AVX2(SB), 0, $184-8
 	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 160(DI), R11
 	IMUL3Q $8, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 128(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 104(BX)
 	MOVQ 16(DI), CX
@@ -4157,12 +4200,15 @@ row_x1:
 	VMOVAPS Y0, 64(BX)
 	LEAQ 64(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 112(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 128(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -4233,23 +4279,26 @@ tail_end:
 	ADDQ AX, 96(BX)
 	DECQ 104(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 128(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 136(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 128(BX)
 	JMP ahead_end
 
 stream32:
@@ -4266,7 +4315,7 @@ stream8:
 // func map5AVX512(c *Call)
 //
 //	out[row, col] = x0 - x1 - x2
-TEXT ·map5AVX512(SB), 0, $312-8
+TEXT ·map5AVX512(SB), 0, $296-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -4283,15 +4332,8 @@ TEXT ·map5AVX512(SB), 0, $312-8
 	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 160(DI), R11
 	IMUL3Q $16, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 224(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 232(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 240(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 200(BX)
 	MOVQ 16(DI), CX
@@ -4322,12 +4364,15 @@ row_x1:
 	VMOVAPS Z0, 128(BX)
 	LEAQ 128(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 208(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 224(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -4398,29 +4443,28 @@ tail_end:
 	ADDQ AX, 192(BX)
 	DECQ 200(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 224(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 232(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 240(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 224(BX)
 	JMP ahead_end
 
 stream64:
@@ -4446,8 +4490,7 @@ TEXT ·map6AVX2(SB), 0, $136-8
 	MOVQ 136(DI), R10
 	MOVQ 168(DI), R11
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 96(BX)
 	MOVQ 0(DI), R12
 	MOVQ 16(DI), CX
@@ -4471,12 +4514,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R13
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 96(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -4538,17 +4584,26 @@ tail_end:
 	ADDQ 176(DI), R11
 	DECQ R12
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 96(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 96(BX)
 	JMP ahead_end
 
 stream32:
@@ -4574,8 +4629,7 @@ TEXT ·map6AVX512(SB), 0, $264-8
 	MOVQ 136(DI), R10
 	MOVQ 168(DI), R11
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 192(BX)
 	MOVQ 0(DI), R12
 	MOVQ 16(DI), CX
@@ -4599,12 +4653,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R13
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 192(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -4666,19 +4723,28 @@ tail_end:
 	ADDQ 176(DI), R11
 	DECQ R12
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 192(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 192(BX)
 	JMP ahead_end
 
 stream64:

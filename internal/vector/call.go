@@ -24,13 +24,9 @@ type Flags int
 const (
 	// Accumulate makes a reduction start from what Out holds.
 	Accumulate Flags = 1 << iota
-	// Stream lets a Map use non-temporal stores, which it fences before it
-	// returns. The caller sets it only if every row of Out starts on a multiple
-	// of 64 bytes.
+	// Stream lets a Map use non-temporal stores, which the caller then fences. It
+	// is set only if every row of Out starts on a multiple of 64 bytes.
 	Stream
-	// Ahead says that the inputs are far from the core, and that the rows which
-	// follow them are needed next. A routine may prefetch those.
-	Ahead
 )
 
 // Call holds the arguments of a routine, which leaves it unchanged. A routine
@@ -43,6 +39,9 @@ type Call struct {
 	Uniforms          *float32
 	Out, Keep         Operand
 	In                [MaxInputs]Operand
+	// Unless Ahead is 0, a Map or an Along may prefetch from that address on, as
+	// many bytes as it reads of one input.
+	Ahead uintptr
 }
 
 // Func is a compiled routine.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/dnngen/dnngen/backends/cpu"
 	rt "github.com/dnngen/dnngen/internal/runtest"
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/tests/internal/cases"
@@ -138,4 +139,15 @@ func TestScratchBeyondTheLimitIsAnError(t *testing.T) {
 		c := problem{primitive: "softmax", args: args{"src": row}, dst: row}.asCase()
 		rt.WantError(t, rt.Err(catalog.New(s.Engine(), c)), dnn.ErrOutOfMemory, "temporaries")
 	})
+}
+
+// Each thread's temporaries are within the limit, but together they take 8 TiB.
+func TestScratchBeyondTheMachineIsAnError(t *testing.T) {
+	if math.MaxInt == math.MaxInt32 {
+		t.Skip("such a tensor is refused for its size alone")
+	}
+	const threads = 4096
+	e, rows := rt.CloseAtEnd(t, rt.Must(cpu.New(cpu.Options{Threads: threads}))), of("u8", threads, 1<<29)
+	c := problem{primitive: "softmax", params: `"axis": 1`, args: args{"src": rows}, dst: rows}.asCase()
+	rt.WantError(t, rt.Err(catalog.New(e, c)), dnn.ErrOutOfMemory, "softmax: scratch memory")
 }

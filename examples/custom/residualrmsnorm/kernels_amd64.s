@@ -20,7 +20,7 @@
 //
 //	v1 = x0 + x1
 //	out[row] = sum(col: v1 * v1)
-TEXT ·along1AVX2(SB), 0, $120-8
+TEXT ·along1AVX2(SB), 0, $112-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -35,12 +35,8 @@ TEXT ·along1AVX2(SB), 0, $120-8
 	MOVQ 136(DI), R12
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 72(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 80(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -68,7 +64,7 @@ row_x1:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 72(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -139,11 +135,9 @@ accumulate_end:
 
 ahead:
 	MOVQ 72(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 80(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 72(BX)
 	JMP ahead_end
 
 accumulate:
@@ -155,7 +149,7 @@ accumulate:
 //
 //	v1 = x0 + x1
 //	out[row] = sum(col: v1 * v1)
-TEXT ·along1AVX512(SB), 0, $216-8
+TEXT ·along1AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -170,12 +164,8 @@ TEXT ·along1AVX512(SB), 0, $216-8
 	MOVQ 136(DI), R12
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -203,7 +193,7 @@ row_x1:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -276,15 +266,11 @@ accumulate_end:
 
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 136(BX)
 	JMP ahead_end
 
 accumulate:
@@ -700,8 +686,7 @@ TEXT ·map1AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -715,12 +700,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -792,16 +780,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -835,8 +833,7 @@ TEXT ·map1AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -850,12 +847,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -927,18 +927,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -955,7 +965,7 @@ stream16:
 // func map2AVX2(c *Call)
 //
 //	out[row, col] = (x0 + x1) * x2
-TEXT ·map2AVX2(SB), 0, $184-8
+TEXT ·map2AVX2(SB), 0, $168-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -972,15 +982,8 @@ TEXT ·map2AVX2(SB), 0, $184-8
 	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 160(DI), R11
 	IMUL3Q $8, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 128(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 104(BX)
 	MOVQ 16(DI), CX
@@ -1011,12 +1014,15 @@ row_x1:
 	VMOVAPS Y0, 64(BX)
 	LEAQ 64(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 112(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 128(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -1087,23 +1093,26 @@ tail_end:
 	ADDQ AX, 96(BX)
 	DECQ 104(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 128(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 136(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 128(BX)
 	JMP ahead_end
 
 stream32:
@@ -1120,7 +1129,7 @@ stream8:
 // func map2AVX512(c *Call)
 //
 //	out[row, col] = (x0 + x1) * x2
-TEXT ·map2AVX512(SB), 0, $312-8
+TEXT ·map2AVX512(SB), 0, $296-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -1137,15 +1146,8 @@ TEXT ·map2AVX512(SB), 0, $312-8
 	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 160(DI), R11
 	IMUL3Q $16, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 224(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 232(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 240(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 200(BX)
 	MOVQ 16(DI), CX
@@ -1176,12 +1178,15 @@ row_x1:
 	VMOVAPS Z0, 128(BX)
 	LEAQ 128(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 208(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 224(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -1252,29 +1257,28 @@ tail_end:
 	ADDQ AX, 192(BX)
 	DECQ 200(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 224(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 232(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 240(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 224(BX)
 	JMP ahead_end
 
 stream64:
@@ -1291,7 +1295,7 @@ stream16:
 // func map3AVX2(c *Call)
 //
 //	out[row, col] = (x0 + x1) * x2
-TEXT ·map3AVX2(SB), 0, $160-8
+TEXT ·map3AVX2(SB), 0, $152-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -1301,12 +1305,8 @@ TEXT ·map3AVX2(SB), 0, $160-8
 	MOVQ 168(DI), R13
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 112(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 120(BX)
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), AX
@@ -1336,12 +1336,15 @@ row_x0:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 96(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 112(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -1407,20 +1410,26 @@ tail_end:
 	ADDQ 176(DI), R13
 	DECQ R14
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 112(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 120(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 112(BX)
 	JMP ahead_end
 
 stream32:
@@ -1437,7 +1446,7 @@ stream8:
 // func map3AVX512(c *Call)
 //
 //	out[row, col] = (x0 + x1) * x2
-TEXT ·map3AVX512(SB), 0, $288-8
+TEXT ·map3AVX512(SB), 0, $280-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -1447,12 +1456,8 @@ TEXT ·map3AVX512(SB), 0, $288-8
 	MOVQ 168(DI), R13
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 208(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 216(BX)
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), AX
@@ -1482,12 +1487,15 @@ row_x0:
 	VMOVAPS Z0, 64(BX)
 	LEAQ 64(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 192(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 208(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -1553,24 +1561,28 @@ tail_end:
 	ADDQ 176(DI), R13
 	DECQ R14
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 208(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 216(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 208(BX)
 	JMP ahead_end
 
 stream64:
@@ -1587,7 +1599,7 @@ stream16:
 // func map4AVX2(c *Call)
 //
 //	out[row, col] = x0 + x1
-TEXT ·map4AVX2(SB), 0, $120-8
+TEXT ·map4AVX2(SB), 0, $112-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -1601,12 +1613,8 @@ TEXT ·map4AVX2(SB), 0, $120-8
 	MOVQ 136(DI), R12
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 72(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 80(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -1628,12 +1636,15 @@ row_x0:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 72(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -1692,20 +1703,26 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 72(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 80(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 72(BX)
 	JMP ahead_end
 
 stream32:
@@ -1722,7 +1739,7 @@ stream8:
 // func map4AVX512(c *Call)
 //
 //	out[row, col] = x0 + x1
-TEXT ·map4AVX512(SB), 0, $216-8
+TEXT ·map4AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -1736,12 +1753,8 @@ TEXT ·map4AVX512(SB), 0, $216-8
 	MOVQ 136(DI), R12
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -1763,12 +1776,15 @@ row_x0:
 	VMOVAPS Z0, 64(BX)
 	LEAQ 64(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -1827,24 +1843,28 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 136(BX)
 	JMP ahead_end
 
 stream64:
@@ -1873,8 +1893,7 @@ TEXT ·map5AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -1888,12 +1907,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -1941,16 +1963,26 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 stream32:
@@ -1979,8 +2011,7 @@ TEXT ·map5AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -1994,12 +2025,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R11
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2047,18 +2081,28 @@ tail_end:
 	ADDQ 112(DI), R9
 	DECQ R10
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 stream64:
@@ -2088,8 +2132,7 @@ TEXT ·along2AVX2(SB), 0, $64-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R11
@@ -2109,7 +2152,7 @@ row_x0:
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y1
@@ -2168,8 +2211,10 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
 	JMP ahead_end
 
 accumulate:
@@ -2193,8 +2238,7 @@ TEXT ·along2AVX512(SB), 0, $128-8
 	MOVQ 40(DI), DX
 	MOVQ 104(DI), R9
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R13
-	IMULQ 112(DI), R13
+	MOVQ 296(DI), R13
 	MOVQ 0(DI), R10
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R11
@@ -2214,7 +2258,7 @@ row_x0:
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R13, $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z1
@@ -2275,10 +2319,12 @@ accumulate_end:
 	RET
 
 ahead:
-	PREFETCHT1 (SI)(R13*1)
-	PREFETCHT1 64(SI)(R13*1)
-	PREFETCHT1 128(SI)(R13*1)
-	PREFETCHT1 192(SI)(R13*1)
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
 	JMP ahead_end
 
 accumulate:
@@ -2577,7 +2623,7 @@ tail_end:
 // func map6AVX2(c *Call)
 //
 //	out[row, col] = x0 * x1
-TEXT ·map6AVX2(SB), 0, $120-8
+TEXT ·map6AVX2(SB), 0, $112-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -2591,12 +2637,8 @@ TEXT ·map6AVX2(SB), 0, $120-8
 	MOVQ 136(DI), R12
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 72(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 80(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R14
@@ -2618,12 +2660,15 @@ row_x0:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 72(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
@@ -2682,20 +2727,26 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 72(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 80(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 72(BX)
 	JMP ahead_end
 
 stream32:
@@ -2712,7 +2763,7 @@ stream8:
 // func map6AVX512(c *Call)
 //
 //	out[row, col] = x0 * x1
-TEXT ·map6AVX512(SB), 0, $216-8
+TEXT ·map6AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -2726,12 +2777,8 @@ TEXT ·map6AVX512(SB), 0, $216-8
 	MOVQ 136(DI), R12
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), R13
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R14
@@ -2753,12 +2800,15 @@ row_x0:
 	VMOVAPS Z0, 64(BX)
 	LEAQ 64(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R14
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 136(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
@@ -2817,24 +2867,28 @@ tail_end:
 	ADDQ 144(DI), R12
 	DECQ R13
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 136(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 136(BX)
 	JMP ahead_end
 
 stream64:
@@ -2859,8 +2913,7 @@ TEXT ·map7AVX2(SB), 0, $96-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $8, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), R12
@@ -2881,12 +2934,15 @@ row:
 	VMOVAPS Y0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R12
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMULPS (SI), Y15, Y0
@@ -2936,16 +2992,26 @@ tail_end:
 	ADDQ 144(DI), R10
 	DECQ R11
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R14
 	JMP ahead_end
 
 stream32:
@@ -2970,8 +3036,7 @@ TEXT ·map7AVX512(SB), 0, $192-8
 	MOVQ 104(DI), R9
 	MOVQ 136(DI), R10
 	IMUL3Q $16, 128(DI), R8
-	MOVQ 0(DI), R14
-	IMULQ 112(DI), R14
+	MOVQ 296(DI), R14
 	MOVQ 0(DI), R11
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), R12
@@ -2992,12 +3057,15 @@ row:
 	VMOVAPS Z0, (BX)
 	LEAQ (BX), SI
 row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, R12
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ R14, $0
 	JNE ahead
 ahead_end:
 	VMULPS (SI), Z31, Z0
@@ -3047,18 +3115,28 @@ tail_end:
 	ADDQ 144(DI), R10
 	DECQ R11
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
-	PREFETCHT1 (SI)(R14*1)
-	PREFETCHT1 64(SI)(R14*1)
-	PREFETCHT1 128(SI)(R14*1)
-	PREFETCHT1 192(SI)(R14*1)
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R14
 	JMP ahead_end
 
 stream64:
@@ -3075,7 +3153,7 @@ stream16:
 // func map8AVX2(c *Call)
 //
 //	out[row, col] = x0 * ((x1 + x2) * x3)
-TEXT ·map8AVX2(SB), 0, $248-8
+TEXT ·map8AVX2(SB), 0, $224-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -3097,18 +3175,8 @@ TEXT ·map8AVX2(SB), 0, $248-8
 	IMUL3Q $8, 160(DI), R12
 	IMUL3Q $8, 192(DI), R13
 	IMUL3Q $8, 224(DI), R14
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 184(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 192(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 200(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 208(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 160(BX)
 	MOVQ 16(DI), CX
@@ -3146,12 +3214,15 @@ row_x2:
 	VMOVAPS Y0, 96(BX)
 	LEAQ 96(BX), R10
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 168(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 184(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (R8), Y0
@@ -3236,26 +3307,26 @@ tail_end:
 	ADDQ AX, 152(BX)
 	DECQ 160(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 184(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 192(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 200(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	MOVQ 208(BX), AX
-	PREFETCHT1 (R10)(AX*1)
-	PREFETCHT1 64(R10)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 184(BX)
 	JMP ahead_end
 
 stream32:
@@ -3272,7 +3343,7 @@ stream8:
 // func map8AVX512(c *Call)
 //
 //	out[row, col] = x0 * ((x1 + x2) * x3)
-TEXT ·map8AVX512(SB), 0, $408-8
+TEXT ·map8AVX512(SB), 0, $384-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -3294,18 +3365,8 @@ TEXT ·map8AVX512(SB), 0, $408-8
 	IMUL3Q $16, 160(DI), R12
 	IMUL3Q $16, 192(DI), R13
 	IMUL3Q $16, 224(DI), R14
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 312(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 320(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 328(BX)
-	MOVQ 0(DI), AX
-	IMULQ 208(DI), AX
-	MOVQ AX, 336(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 288(BX)
 	MOVQ 16(DI), CX
@@ -3343,12 +3404,15 @@ row_x2:
 	VMOVAPS Z0, 192(BX)
 	LEAQ 192(BX), R10
 row_x3:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 296(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 312(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (R8), Z0
@@ -3433,34 +3497,28 @@ tail_end:
 	ADDQ AX, 280(BX)
 	DECQ 288(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 312(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 320(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 328(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
-	MOVQ 336(BX), AX
-	PREFETCHT1 (R10)(AX*1)
-	PREFETCHT1 64(R10)(AX*1)
-	PREFETCHT1 128(R10)(AX*1)
-	PREFETCHT1 192(R10)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 312(BX)
 	JMP ahead_end
 
 stream64:
@@ -3477,7 +3535,7 @@ stream16:
 // func map9AVX2(c *Call)
 //
 //	out[row, col] = x0 * ((x1 + x2) * x3)
-TEXT ·map9AVX2(SB), 0, $224-8
+TEXT ·map9AVX2(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -3491,15 +3549,8 @@ TEXT ·map9AVX2(SB), 0, $224-8
 	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 160(DI), R11
 	IMUL3Q $8, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 168(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 176(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 184(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 144(BX)
 	MOVQ 16(DI), CX
@@ -3537,12 +3588,15 @@ row_x1:
 	VMOVAPS Y0, 64(BX)
 	LEAQ 64(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 152(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 168(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (R8), Y0
@@ -3621,23 +3675,26 @@ tail_end:
 	ADDQ AX, 136(BX)
 	DECQ 144(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 168(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 176(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 184(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 168(BX)
 	JMP ahead_end
 
 stream32:
@@ -3654,7 +3711,7 @@ stream8:
 // func map9AVX512(c *Call)
 //
 //	out[row, col] = x0 * ((x1 + x2) * x3)
-TEXT ·map9AVX512(SB), 0, $384-8
+TEXT ·map9AVX512(SB), 0, $368-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -3668,15 +3725,8 @@ TEXT ·map9AVX512(SB), 0, $384-8
 	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 160(DI), R11
 	IMUL3Q $16, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 296(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 304(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 312(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 272(BX)
 	MOVQ 16(DI), CX
@@ -3714,12 +3764,15 @@ row_x1:
 	VMOVAPS Z0, 128(BX)
 	LEAQ 128(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 280(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 296(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (R8), Z0
@@ -3798,29 +3851,28 @@ tail_end:
 	ADDQ AX, 264(BX)
 	DECQ 272(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 296(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 304(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 312(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 296(BX)
 	JMP ahead_end
 
 stream64:
@@ -3837,7 +3889,7 @@ stream16:
 // func map10AVX2(c *Call)
 //
 //	out[row, col] = x0 * (x1 * x2)
-TEXT ·map10AVX2(SB), 0, $184-8
+TEXT ·map10AVX2(SB), 0, $168-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -3854,15 +3906,8 @@ TEXT ·map10AVX2(SB), 0, $184-8
 	IMUL3Q $8, 128(DI), R10
 	IMUL3Q $8, 160(DI), R11
 	IMUL3Q $8, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 128(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 136(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 144(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 104(BX)
 	MOVQ 16(DI), CX
@@ -3893,12 +3938,15 @@ row_x1:
 	VMOVAPS Y0, 64(BX)
 	LEAQ 64(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 112(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 128(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (R8), Y0
@@ -3969,23 +4017,26 @@ tail_end:
 	ADDQ AX, 96(BX)
 	DECQ 104(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 128(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 136(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	MOVQ 144(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 128(BX)
 	JMP ahead_end
 
 stream32:
@@ -4002,7 +4053,7 @@ stream8:
 // func map10AVX512(c *Call)
 //
 //	out[row, col] = x0 * (x1 * x2)
-TEXT ·map10AVX512(SB), 0, $312-8
+TEXT ·map10AVX512(SB), 0, $296-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -4019,15 +4070,8 @@ TEXT ·map10AVX512(SB), 0, $312-8
 	IMUL3Q $16, 128(DI), R10
 	IMUL3Q $16, 160(DI), R11
 	IMUL3Q $16, 192(DI), R12
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 224(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 232(BX)
-	MOVQ 0(DI), AX
-	IMULQ 176(DI), AX
-	MOVQ AX, 240(BX)
 	MOVQ 0(DI), AX
 	MOVQ AX, 200(BX)
 	MOVQ 16(DI), CX
@@ -4058,12 +4102,15 @@ row_x1:
 	VMOVAPS Z0, 128(BX)
 	LEAQ 128(BX), R9
 row_x2:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 208(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 224(BX), $0
 	JNE ahead
 ahead_end:
 	VMOVUPS (R8), Z0
@@ -4134,29 +4181,28 @@ tail_end:
 	ADDQ AX, 192(BX)
 	DECQ 200(BX)
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 224(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 232(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
-	MOVQ 240(BX), AX
-	PREFETCHT1 (R9)(AX*1)
-	PREFETCHT1 64(R9)(AX*1)
-	PREFETCHT1 128(R9)(AX*1)
-	PREFETCHT1 192(R9)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 224(BX)
 	JMP ahead_end
 
 stream64:
@@ -4173,7 +4219,7 @@ stream16:
 // func map11AVX2(c *Call)
 //
 //	out[row, col] = x0 * (x1 * x2)
-TEXT ·map11AVX2(SB), 0, $160-8
+TEXT ·map11AVX2(SB), 0, $152-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -4183,12 +4229,8 @@ TEXT ·map11AVX2(SB), 0, $160-8
 	MOVQ 168(DI), R13
 	IMUL3Q $8, 128(DI), R9
 	IMUL3Q $8, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 112(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 120(BX)
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
 	LEAQ -128(CX*4), AX
@@ -4218,12 +4260,15 @@ row_x0:
 	VMOVAPS Y0, 32(BX)
 	LEAQ 32(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 96(BX)
 	JGT by32_end
 
 by32:
-	TESTB $4, 24(DI)
+	CMPQ 112(BX), $0
 	JNE ahead
 ahead_end:
 	VMULPS (R8), Y15, Y0
@@ -4284,20 +4329,26 @@ tail_end:
 	ADDQ 176(DI), R13
 	DECQ R14
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 112(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	MOVQ 120(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, 112(BX)
 	JMP ahead_end
 
 stream32:
@@ -4314,7 +4365,7 @@ stream8:
 // func map11AVX512(c *Call)
 //
 //	out[row, col] = x0 * (x1 * x2)
-TEXT ·map11AVX512(SB), 0, $288-8
+TEXT ·map11AVX512(SB), 0, $280-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -4324,12 +4375,8 @@ TEXT ·map11AVX512(SB), 0, $288-8
 	MOVQ 168(DI), R13
 	IMUL3Q $16, 128(DI), R9
 	IMUL3Q $16, 160(DI), R10
-	MOVQ 0(DI), AX
-	IMULQ 112(DI), AX
+	MOVQ 296(DI), AX
 	MOVQ AX, 208(BX)
-	MOVQ 0(DI), AX
-	IMULQ 144(DI), AX
-	MOVQ AX, 216(BX)
 	MOVQ 0(DI), R14
 	MOVQ 16(DI), CX
 	LEAQ -256(CX*4), AX
@@ -4359,12 +4406,15 @@ row_x0:
 	VMOVAPS Z0, 64(BX)
 	LEAQ 64(BX), R8
 row_x1:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
 	XORL CX, CX
 	CMPQ CX, 192(BX)
 	JGT by64_end
 
 by64:
-	TESTB $4, 24(DI)
+	CMPQ 208(BX), $0
 	JNE ahead
 ahead_end:
 	VMULPS (R8), Z31, Z0
@@ -4425,24 +4475,28 @@ tail_end:
 	ADDQ 176(DI), R13
 	DECQ R14
 	JNE row
-	TESTB $2, 24(DI)
-	JEQ done
-	SFENCE
-done:
 	VZEROUPPER
 	RET
 
+pages:
+	MOVQ 0(DI), AX
+	IMULQ 48(DI), AX
+	ADDQ DX, AX
+	MOVQ 16(DI), CX
+page:
+	PREFETCHT2 (AX)
+	ADDQ $4096, AX
+	SUBQ $1024, CX
+	JGT page
+	JMP pages_end
+
 ahead:
 	MOVQ 208(BX), AX
-	PREFETCHT1 (SI)(AX*1)
-	PREFETCHT1 64(SI)(AX*1)
-	PREFETCHT1 128(SI)(AX*1)
-	PREFETCHT1 192(SI)(AX*1)
-	MOVQ 216(BX), AX
-	PREFETCHT1 (R8)(AX*1)
-	PREFETCHT1 64(R8)(AX*1)
-	PREFETCHT1 128(R8)(AX*1)
-	PREFETCHT1 192(R8)(AX*1)
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, 208(BX)
 	JMP ahead_end
 
 stream64:

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/vector"
@@ -19,6 +18,8 @@ const (
 	// go over the same data, at severalPassPoints, so that this stays in L1.
 	onePassPoints     = 1 << 14
 	severalPassPoints = 1 << 12
+	// streamPoints is about how far the hardware prefetches.
+	streamPoints = 1 << 9
 	// partialTerms is the most terms that are summed one after another.
 	partialTerms = 48
 	// taskCycles is the least work that is worth a task of its own.
@@ -99,6 +100,9 @@ func (b *builder) growBox(lead *stage, order []int) {
 	}
 	if large > 1 {
 		target = severalPassPoints
+	}
+	if b.rowByRow {
+		target = streamPoints
 	}
 	// The terms of a window revisit the same few rows, so only its results count.
 	loops := lead.loops()
@@ -233,26 +237,4 @@ func (b *builder) chooseTile(s *stage) {
 		}
 	}
 	b.makeReady(s)
-}
-
-// choosePrefetch has one routine fetch the next rows, if the inputs overflow L2:
-// the busiest reduction, or else one that does little but wait for memory.
-func (b *builder) choosePrefetch() {
-	var chosen *stage
-	for i := range b.stages {
-		s := &b.stages[i]
-		far := slices.ContainsFunc(s.main.inputs, func(a *access) bool {
-			return a.home == inSlot && b.problem.Slots[a.slot].Desc.Bytes() > simd.L2
-		})
-		if far && s.contraction == nil && (chosen == nil || s.cycles() > chosen.cycles()) {
-			chosen = s
-		}
-	}
-	switch {
-	case chosen == nil:
-	case chosen.copies && len(chosen.passes) > 0:
-		chosen.passes[0].flags = vector.Ahead
-	case chosen.reduces || chosen.cycles() < 1:
-		chosen.main.flags = vector.Ahead
-	}
 }

@@ -20,6 +20,10 @@ type nest struct {
 	// floats is the room that the temporaries of one box need.
 	floats  int
 	horizon horizon
+	// streams says that some stage may write past the caches.
+	streams bool
+	// repeats says that a box can reuse the calls of the one before.
+	repeats bool
 }
 
 // stride is a loop, and the step that it takes at a time.
@@ -45,6 +49,8 @@ type builder struct {
 	member        int
 	// keeps says that some stage keeps its packed panels.
 	keeps bool
+	// rowByRow asks for boxes of about streamPoints.
+	rowByRow bool
 }
 
 func (pl *Plan) addNest(source *lower.Nest, member int) {
@@ -78,12 +84,15 @@ func (pl *Plan) addNest(source *lower.Nest, member int) {
 	b.mergeLoops()
 	b.findContractions()
 	b.chooseAxes()
+	b.borrowOutput()
 	b.chooseBox()
 	b.placeTemps()
 	for i := range b.stages {
 		b.chooseTile(&b.stages[i])
+		b.streams = b.streams || b.stages[i].stream
 	}
 	b.choosePrefetch()
+	b.planRepeats()
 	b.chooseTasks()
 }
 

@@ -57,6 +57,7 @@ type planScratch struct {
 	levels      arena[level]
 	guards      arena[guard]
 	passes      arena[pass]
+	shifts      arena[shift]
 	ready       arena[readyOperand]
 	strides     arena[stride]
 	stages      arena[stage]
@@ -76,6 +77,7 @@ func (s *planScratch) reset() {
 	s.levels.reset()
 	s.guards.reset()
 	s.passes.reset()
+	s.shifts.reset()
 	s.ready.reset()
 	s.strides.reset()
 	s.stages.reset()
@@ -180,6 +182,15 @@ func Name(p *problem.Problem, k *simd.Kernels) string {
 
 // SharedBytes returns the size of the scratch memory that a run's workers share.
 func (pl *Plan) SharedBytes() int { return 4 * pl.sharedFloats }
+
+// WorkerBytes returns the size of the temporaries of all of a run's workers together.
+func (pl *Plan) WorkerBytes() (bytes int64) {
+	for i := range pl.nests {
+		n := &pl.nests[i]
+		bytes = max(bytes, 4*int64(n.floats)*int64(min(n.tasks, pl.threads)))
+	}
+	return bytes
+}
 
 // Steps returns the number of steps, which run one after another.
 func (pl *Plan) Steps() int { return len(pl.padded) + len(pl.nests) }

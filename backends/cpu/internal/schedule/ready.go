@@ -26,33 +26,21 @@ func (b *builder) makeReady(s *stage) {
 	if s.contraction != nil || len(s.guards)+len(s.passes) > 0 || s.clears || s.copies || s.partial || b.buffered(s) {
 		return
 	}
-	var swept, cut formula.Set
-	for _, step := range s.sweep {
-		swept |= formula.Only(step.loop)
-	}
-	for _, step := range b.cuts {
-		cut |= formula.Only(step.loop)
-	}
+	swept, cut := loopsOf(s.sweep), loopsOf(b.cuts)
 	// A temporary counts from the corner of the box, which is not known here.
 	if swept&cut != 0 && b.floats > 0 {
 		return
 	}
 	s.ready = b.scratch.ready.room(len(s.main.inputs) + 2)
 	add := func(place int, a *access) {
-		o := readyOperand{
-			place: place, home: a.home, slot: a.slot, origin: 4 * a.origin,
-			row: 4 * a.stride[s.axes[row]], depth: 4 * a.stride[s.axes[depth]], col: 4 * a.stride[s.axes[col]],
+		moving := swept
+		if a.home != inBox {
+			moving |= cut
 		}
+		o := b.readyOperand(a, moving)
+		o.place, o.row, o.depth, o.col = place, 4*a.stride[s.axes[row]], 4*a.stride[s.axes[depth]], 4*a.stride[s.axes[col]]
 		if place < 2 || b.box[s.axes[col]] == 1 {
 			o.col = 4
-		}
-		moving := a.linear & (swept | cut)
-		if a.home == inBox {
-			moving &= swept
-		}
-		o.moves = b.scratch.strides.room(moving.Len())
-		for loop := range moving.All() {
-			o.moves = append(o.moves, stride{loop, 4 * a.stride[loop]})
 		}
 		s.ready = append(s.ready, o)
 	}
@@ -64,31 +52,61 @@ func (b *builder) makeReady(s *stage) {
 	}
 }
 
+func loopsOf(steps []stride) formula.Set {
+	var loops formula.Set
+	for _, step := range steps {
+		loops |= formula.Only(step.loop)
+	}
+	return loops
+}
+
+// readyOperand locates an operand, of whose loops only some move.
+func (b *builder) readyOperand(a *access, moving formula.Set) readyOperand {
+	moving &= a.linear
+	o := readyOperand{home: a.home, slot: a.slot, origin: 4 * a.origin, moves: b.scratch.strides.room(moving.Len())}
+	for loop := range moving.All() {
+		o.moves = append(o.moves, stride{loop, 4 * a.stride[loop]})
+	}
+	return o
+}
+
+// offset returns the bytes from an operand's memory to its corner.
+func (w *Worker) offset(o *readyOperand) int {
+	offset := o.origin
+	for _, move := range o.moves {
+		offset += w.At[move.loop] * move.step
+	}
+	return offset
+}
+
+// operandOf returns an operand by its place. They lie in a row, as the ABI fixes.
+func operandOf(call *vector.Call, place int) *vector.Operand {
+	return &(*[2 + vector.MaxInputs]vector.Operand)(unsafe.Pointer(&call.Out))[place]
+}
+
 // runReady runs the tile of a ready stage at the worker's position.
-func (w *Worker) runReady(s *stage) {
-	call := &w.call
-	operands := (*[2 + vector.MaxInputs]vector.Operand)(unsafe.Pointer(&call.Out))
+func (w *Worker) runReady(s *stage, call *vector.Call) {
 	for i := range s.ready {
 		from := &s.ready[i]
-		offset, base := from.origin, unsafe.Pointer(w.temps.start)
-		for _, move := range from.moves {
-			offset += w.At[move.loop] * move.step
-		}
+		base := unsafe.Pointer(w.temps.start)
 		switch from.home {
 		case inSlot:
 			base = w.slots[from.slot]
 		case inShared:
 			base = w.shared
 		}
-		to := &operands[from.place]
-		to.Data, to.Row, to.Depth, to.Col = unsafe.Add(base, offset), from.row, from.depth, from.col
+		to := operandOf(call, from.place)
+		to.Data, to.Row, to.Depth, to.Col = unsafe.Add(base, w.offset(from)), from.row, from.depth, from.col
 	}
 	call.Rows, call.Depth, call.Cols = w.extent(s, row), w.extent(s, depth), w.extent(s, col)
-	call.Uniforms, call.Flags = s.main.uniforms, s.main.flags
+	call.Uniforms, call.Flags, call.Ahead = s.main.uniforms, 0, 0
+	if s.prefetches {
+		call.Ahead = uintptr(w.slots[s.ahead.slot]) + uintptr(w.offset(&s.ahead))
+	}
 	if s.reduces && w.accumulates(s) {
-		call.Flags |= vector.Accumulate
+		call.Flags = vector.Accumulate
 	} else if s.stream && streamable(&call.Out, call.Rows) {
-		call.Flags |= vector.Stream
+		call.Flags = vector.Stream
 	}
 	s.main.routine(call)
 }

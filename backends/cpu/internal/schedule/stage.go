@@ -32,6 +32,11 @@ type stage struct {
 	main pass
 	// ready, if not nil, holds the operands of a call that is all there is to a tile.
 	ready []readyOperand
+	// shifts takes those operands to the next box, if the nest repeats.
+	shifts []shift
+	// If the call prefetches, ahead is where.
+	prefetches bool
+	ahead      readyOperand
 	// out receives the result, after passes: post-ops, then quantization.
 	out    *access
 	passes []pass
@@ -65,7 +70,6 @@ type pass struct {
 	routine  vector.Func
 	inputs   []*access
 	uniforms *float32
-	flags    vector.Flags
 	// link is set on a post-op.
 	link *problem.Link
 }

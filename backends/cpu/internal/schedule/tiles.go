@@ -64,7 +64,7 @@ func (w *Worker) apply(p *pass, t *tile, value, out vector.Operand) vector.Opera
 		}
 	}
 	call.Rows, call.Depth, call.Cols = t.extent[row], t.extent[depth], t.extent[col]
-	call.Uniforms, call.Out, call.Flags = p.uniforms, out, call.Flags|p.flags
+	call.Uniforms, call.Out, call.Ahead = p.uniforms, out, 0
 	if w.Err == nil {
 		p.routine(call)
 	}

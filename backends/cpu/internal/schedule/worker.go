@@ -25,6 +25,7 @@ type Worker struct {
 
 	// Arguments of kernels would escape if they were on the stack.
 	call, helper     vector.Call
+	calls            [maxRepeated]vector.Call
 	tile, columnSums simd.Tile
 	words            simd.Words
 	number           float32
@@ -94,7 +95,12 @@ func (w *Worker) Run(pl *Plan, step, task int, slots []unsafe.Pointer, shared un
 		first, end = int(int64(first)*int64(n.boxes)/int64(n.tasks)), int(int64(end)*int64(n.boxes)/int64(n.tasks))
 	}
 	for box := first; box < end && w.Err == nil; box++ {
-		w.runBox(n, box)
+		if w.runBox(n, box); n.repeats {
+			box += w.repeat(n, end-box-1)
+		}
+	}
+	if n.streams {
+		simd.Fence()
 	}
 	if w.Err != nil && !errors.Is(w.Err, fault.ErrInvalidArgument) {
 		return fault.Invalid("%s: in the formula, %v", pl.problem.Name, w.Err)
@@ -125,7 +131,7 @@ func (w *Worker) runBox(n *nest, box int) {
 			w.At[n.memberLoop] = s.member
 		}
 		if s.ready != nil && len(s.sweep) == 0 {
-			w.runReady(s)
+			w.runReady(s, &w.calls[i%maxRepeated])
 		} else {
 			w.runStage(s)
 		}
@@ -148,7 +154,7 @@ func (w *Worker) runStage(s *stage) {
 		}
 		switch {
 		case s.ready != nil:
-			w.runReady(s)
+			w.runReady(s, &w.call)
 		case s.contraction != nil:
 			w.contract(s, &t)
 		case !s.reduces:

@@ -69,6 +69,9 @@ func (k *Kernels) Store(t dtype.Type, dst Block, src *float32, ld, rows, cols in
 	}
 }
 
+// Fence orders the non-temporal stores of routines before any later store.
+func Fence() { fence() }
+
 // CanStoreScaled reports whether StoreScaled takes the type t.
 func (k *Kernels) CanStoreScaled(t dtype.Type) bool {
 	return k.movers != nil && k.movers.scaledS8.cached != nil && (t == dtype.S8 || t == dtype.U8)

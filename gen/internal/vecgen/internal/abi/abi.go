@@ -11,6 +11,7 @@ const (
 	Out      = 40
 	Keep     = Out + OperandBytes
 	In       = Keep + OperandBytes
+	Ahead    = In + 6*OperandBytes
 )
 
 // The offsets of the fields of an Operand, and its size.

@@ -50,7 +50,6 @@ type input struct {
 	step    string // the bytes from one vector to the next
 	start   string // the start of the row
 	fixed   bool   // Setup reads the row's one value, so the loops leave the input alone
-	ahead   string // the bytes from a row to the one that is prefetched
 	splat   string // the vector in the frame
 }
 
@@ -73,6 +72,7 @@ type function struct {
 	keep    string   // a register: the row of Keep, at the current depth
 	keepRow string   // the row of Keep
 	depth   string   // a register: the current depth
+	ahead   string   // what to prefetch next
 	rows    string   // the rows that are left
 	limits  []string // by loop of whole vectors: the last CX at which it fits
 }

@@ -25,6 +25,9 @@ func (f *function) print() {
 	if f.routine.Form == vector.Along {
 		f.startTotals(f.Loops[0].Carried)
 	}
+	if f.routine.Form == vector.Map {
+		f.touchPages()
+	}
 	f.emit("XORL", "CX", "CX")
 	for i := range f.Loops {
 		f.loop(i)
@@ -80,11 +83,6 @@ func (f *function) epilogue() {
 	}
 	f.emit("DECQ", f.rows)
 	f.emit("JNE", "row")
-	if f.routine.Form == vector.Map {
-		f.skipUnless(vector.Stream, "done")
-		f.emit("SFENCE")
-		f.label("done")
-	}
 	f.emit("VZEROUPPER")
 	f.emit("RET")
 	for _, printAside := range f.aside {

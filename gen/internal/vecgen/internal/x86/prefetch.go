@@ -1,45 +1,51 @@
 package x86
 
 import (
-	"fmt"
-
+	"github.com/dnngen/dnngen/gen/internal/vecgen/internal/abi"
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
 // A caller takes a few rows through several routines in turn, and then the rows
 // that follow. Memory would be read only during the first routine, so the caller
-// has one of them fetch the following rows of its inputs. A prefetch never faults.
+// has one of them fetch the following rows. A prefetch never faults.
 
-const cacheLine = 64
+const cacheLine, page = 64, 4096
 
-// startPrefetch sets how far ahead each input is fetched.
 func (f *function) startPrefetch() {
-	if f.routine.Form == vector.Across {
-		return
-	}
-	for i, in := range f.walked {
-		f.inputs[i].ahead = f.variable()
-		f.compute(f.inputs[i].ahead, func(r string) {
-			f.emit("MOVQ", callRows, r)
-			f.emit("IMULQ", in.row(), r)
-		})
+	if f.routine.Form != vector.Across {
+		f.ahead = f.variable()
+		f.scalar("MOVQ", at(abi.Ahead, "DI"), f.ahead)
 	}
 }
 
-// prefetch fetches width vectors of each input to the second-level cache, if the
-// call asks for that.
+// prefetch fetches what the call asks for with width vectors, to the second-level cache.
 func (f *function) prefetch(width int) {
-	f.emit("TESTB", immediate(int(vector.Ahead)), callFlags)
+	// A loop that only reads is fastest if it just sets the hardware's prefetcher
+	// going, and leaves it the room for misses.
+	reads := f.routine.Form == vector.Along && len(f.routine.Nodes) == 1
+	f.emit("CMPQ", f.ahead, "$0")
 	f.detour("JNE", "ahead", func() {
-		for _, in := range f.walked {
-			index := in.ahead
-			if isMemory(index) {
-				f.emit("MOVQ", index, "AX")
-				index = "AX"
-			}
-			for offset := 0; offset < width*f.vectorBytes; offset += cacheLine {
-				f.emit("PREFETCHT1", fmt.Sprintf("%s(%s*1)", at(offset, in.pointer), index))
-			}
+		f.emit("MOVQ", f.ahead, "AX")
+		for offset := 0; offset < width*f.vectorBytes && (offset == 0 || !reads); offset += cacheLine {
+			f.emit("PREFETCHT1", at(offset, "AX"))
 		}
+		f.emit("ADDQ", immediate(width*f.vectorBytes), f.ahead)
+	})
+}
+
+// touchPages fetches a line from each page of the rows that follow a streamed Out.
+// Nothing else would find those pages before a store has to wait for them.
+func (f *function) touchPages() {
+	f.emit("TESTB", immediate(int(vector.Stream)), callFlags)
+	f.detour("JNE", "pages", func() {
+		f.emit("MOVQ", callRows, "AX")
+		f.emit("IMULQ", callOut.row(), "AX")
+		f.emit("ADDQ", "DX", "AX")
+		f.emit("MOVQ", callCols, "CX")
+		f.label("page")
+		f.emit("PREFETCHT2", "(AX)")
+		f.emit("ADDQ", immediate(page), "AX")
+		f.emit("SUBQ", immediate(page/4), "CX")
+		f.emit("JGT", "page")
 	})
 }

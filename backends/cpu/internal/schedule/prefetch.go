@@ -1,0 +1,30 @@
+package schedule
+
+import "github.com/dnngen/dnngen/backends/cpu/internal/simd"
+
+// choosePrefetch has the busiest stage fetch the next box of its largest input, so
+// that memory works while it computes. It does so if that input overflows L2, and
+// each box of it is one piece.
+func (b *builder) choosePrefetch() {
+	s := b.lead()
+	// A busy map that stands alone leaves the hardware time to prefetch.
+	if s.ready == nil || len(s.sweep) > 0 || s.axes[depth] != b.none || len(b.stages) == 1 && s.cycles() >= 1 {
+		return
+	}
+	most, points := simd.L2, int(volume(b.box, s.loops()))
+	for _, a := range s.main.inputs {
+		if bytes := b.problem.Slots[a.slot].Desc.Bytes(); a.home == inSlot && bytes > most && b.boxSpan(a) == points {
+			s.ahead, s.prefetches, most = b.readyOperand(a, loopsOf(b.cuts)), true, bytes
+			s.ahead.origin += 4 * points
+		}
+	}
+}
+
+// boxSpan returns the elements from the first to the last that a box has of an operand.
+func (b *builder) boxSpan(a *access) int {
+	span := 1
+	for loop := range a.linear.All() {
+		span += (b.box[loop] - 1) * a.stride[loop]
+	}
+	return span
+}
