@@ -591,15 +591,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -717,15 +718,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1492,15 +1494,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1639,15 +1642,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1805,15 +1809,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1969,15 +1974,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2110,15 +2116,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2249,15 +2256,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2440,15 +2448,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2629,15 +2638,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2775,15 +2785,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2919,15 +2930,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3088,15 +3100,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3255,15 +3268,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3375,15 +3389,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3493,15 +3508,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3629,15 +3645,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3763,15 +3780,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3919,15 +3937,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4073,15 +4092,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:

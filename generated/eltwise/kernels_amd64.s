@@ -126,15 +126,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -265,15 +266,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -387,15 +389,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -507,15 +510,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -772,15 +776,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1006,15 +1011,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1136,15 +1142,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1264,15 +1271,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1684,15 +1692,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2123,15 +2132,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2255,15 +2265,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2387,15 +2398,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2532,15 +2544,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2675,15 +2688,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2796,15 +2810,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2915,15 +2930,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3162,15 +3178,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3383,15 +3400,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3639,15 +3657,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3866,15 +3885,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4119,15 +4139,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4345,15 +4366,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4703,15 +4725,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -5074,15 +5097,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -5350,15 +5374,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -5597,15 +5622,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -5741,15 +5767,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -5883,15 +5910,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -6039,15 +6067,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -6193,15 +6222,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -6451,15 +6481,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -6683,15 +6714,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -6951,15 +6983,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -7190,15 +7223,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -7312,15 +7346,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -7432,15 +7467,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -7558,15 +7594,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -7682,15 +7719,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -7803,15 +7841,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -7922,15 +7961,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -8153,15 +8193,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -8355,15 +8396,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -8679,15 +8721,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -8995,15 +9038,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -9280,15 +9324,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -9504,15 +9549,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:

@@ -591,15 +591,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -717,15 +718,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1492,15 +1494,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1639,15 +1642,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1805,15 +1809,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1969,15 +1974,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2110,15 +2116,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2249,15 +2256,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2440,15 +2448,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2629,15 +2638,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2787,15 +2797,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2943,15 +2954,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3135,15 +3147,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3325,15 +3338,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3489,15 +3503,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3651,15 +3666,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3874,15 +3890,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4095,15 +4112,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4284,15 +4302,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4471,15 +4490,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4591,15 +4611,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4709,15 +4730,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4845,15 +4867,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4979,15 +5002,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:

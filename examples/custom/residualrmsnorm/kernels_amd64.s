@@ -784,15 +784,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -931,15 +932,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1097,15 +1099,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1261,15 +1264,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1414,15 +1418,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1565,15 +1570,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1707,15 +1713,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1847,15 +1854,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1967,15 +1975,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2085,15 +2094,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2731,15 +2741,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2871,15 +2882,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2996,15 +3008,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3119,15 +3132,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3311,15 +3325,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3501,15 +3516,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3679,15 +3695,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -3855,15 +3872,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4021,15 +4039,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4185,15 +4204,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4333,15 +4353,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -4479,15 +4500,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:

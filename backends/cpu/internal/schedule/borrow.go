@@ -4,14 +4,11 @@ import "slices"
 
 // borrowOutput lets a reduction keep its terms in the output itself, if the last
 // stage only rescales them there, as in softmax. That saves a temporary as long as
-// a row.
-//
-// Far from the caches it pays only for short rows, one at a time: the hardware then
-// fetches the next row of both tensors during the computing. Longer rows are streamed.
+// a row. An output that streams is better written once.
 func (b *builder) borrowOutput() {
 	last := &b.stages[len(b.stages)-1]
 	out := last.out
-	if out.home != inSlot || !out.plain() || last.readsOut || b.memberLoop != b.none {
+	if out.home != inSlot || !out.plain() || last.readsOut || last.stream || b.memberLoop != b.none {
 		return
 	}
 	i := slices.IndexFunc(b.stages, func(s stage) bool { return s.keep != nil && s.loops() == last.kept })
@@ -25,10 +22,6 @@ func (b *builder) borrowOutput() {
 	if slices.ContainsFunc(b.stages[i+1:], readsInput) {
 		return
 	}
-	if last.stream && volume(b.size, last.kept&^b.outer) > 2*streamPoints {
-		return
-	}
-	b.rowByRow, last.stream = last.stream, false
 	terms := b.stages[i].keep.temp
 	for _, a := range b.scratch.accesses {
 		if a.temp == terms {

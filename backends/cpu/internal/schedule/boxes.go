@@ -18,8 +18,8 @@ const (
 	// go over the same data, at severalPassPoints, so that this stays in L1.
 	onePassPoints     = 1 << 14
 	severalPassPoints = 1 << 12
-	// streamPoints is about how far the hardware prefetches.
-	streamPoints = 1 << 9
+	// If their output streams, at streamPoints: so few stores drain during the next box.
+	streamPoints = 1 << 10
 	// partialTerms is the most terms that are summed one after another.
 	partialTerms = 48
 	// taskCycles is the least work that is worth a task of its own.
@@ -101,7 +101,7 @@ func (b *builder) growBox(lead *stage, order []int) {
 	if large > 1 {
 		target = severalPassPoints
 	}
-	if b.rowByRow {
+	if large > 1 && b.stages[len(b.stages)-1].stream {
 		target = streamPoints
 	}
 	// The terms of a window revisit the same few rows, so only its results count.

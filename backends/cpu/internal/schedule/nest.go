@@ -49,8 +49,6 @@ type builder struct {
 	member        int
 	// keeps says that some stage keeps its packed panels.
 	keeps bool
-	// rowByRow asks for boxes of about streamPoints.
-	rowByRow bool
 }
 
 func (pl *Plan) addNest(source *lower.Nest, member int) {

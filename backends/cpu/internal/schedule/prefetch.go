@@ -2,6 +2,9 @@ package schedule
 
 import "github.com/dnngen/dnngen/backends/cpu/internal/simd"
 
+// leastAhead is the bytes that are computed while memory answers.
+const leastAhead = 8 << 10
+
 // choosePrefetch has the busiest stage fetch the next box of its largest input, so
 // that memory works while it computes. It does so if that input overflows L2, and
 // each box of it is one piece.
@@ -15,7 +18,7 @@ func (b *builder) choosePrefetch() {
 	for _, a := range s.main.inputs {
 		if bytes := b.problem.Slots[a.slot].Desc.Bytes(); a.home == inSlot && bytes > most && b.boxSpan(a) == points {
 			s.ahead, s.prefetches, most = b.readyOperand(a, loopsOf(b.cuts)), true, bytes
-			s.ahead.origin += 4 * points
+			s.ahead.origin += max(4*points, leastAhead)
 		}
 	}
 }

@@ -104,15 +104,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -222,15 +223,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -364,15 +366,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -504,15 +507,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -646,15 +650,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -786,15 +791,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -928,15 +934,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1068,15 +1075,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1210,15 +1218,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1350,15 +1359,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1516,15 +1526,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1680,15 +1691,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -1845,15 +1857,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2008,15 +2021,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2160,15 +2174,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2310,15 +2325,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2465,15 +2481,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:
@@ -2618,15 +2635,16 @@ tail_end:
 	RET
 
 pages:
-	MOVQ 0(DI), AX
-	IMULQ 48(DI), AX
-	ADDQ DX, AX
-	MOVQ 16(DI), CX
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
 page:
-	PREFETCHT2 (AX)
 	ADDQ $4096, AX
-	SUBQ $1024, CX
-	JGT page
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
 	JMP pages_end
 
 ahead:

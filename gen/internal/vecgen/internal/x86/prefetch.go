@@ -33,19 +33,21 @@ func (f *function) prefetch(width int) {
 	})
 }
 
-// touchPages fetches a line from each page of the rows that follow a streamed Out.
+// touchPages fetches a line some pages ahead of each page that a streamed row enters.
 // Nothing else would find those pages before a store has to wait for them.
 func (f *function) touchPages() {
+	const ahead = 4 * page
 	f.emit("TESTB", immediate(int(vector.Stream)), callFlags)
 	f.detour("JNE", "pages", func() {
-		f.emit("MOVQ", callRows, "AX")
-		f.emit("IMULQ", callOut.row(), "AX")
-		f.emit("ADDQ", "DX", "AX")
-		f.emit("MOVQ", callCols, "CX")
+		f.emit("LEAQ", at(-1, "DX"), "AX")
+		f.emit("ANDQ", immediate(-page), "AX")
+		f.emit("IMUL3Q", "$4", callCols, "CX")
+		f.emit("ADDQ", "DX", "CX")
 		f.label("page")
-		f.emit("PREFETCHT2", "(AX)")
 		f.emit("ADDQ", immediate(page), "AX")
-		f.emit("SUBQ", immediate(page/4), "CX")
-		f.emit("JGT", "page")
+		f.emit("CMPQ", "AX", "CX")
+		f.emit("JCC", "pages_end")
+		f.emit("PREFETCHT2", at(ahead, "AX"))
+		f.emit("JMP", "page")
 	})
 }
