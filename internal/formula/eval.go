@@ -124,7 +124,7 @@ func (c *Cursor) Whole(e *Expr, lane int) int {
 	case OpElement:
 		return c.Whole(e.Args[0], c.element(e))
 	case OpFold:
-		result := int(Identity(e.Math))
+		result := int(e.Math.Identity())
 		for i := range c.Len(e.Args[0]) {
 			result = c.arithmetic(e.Math, result, c.Whole(e.Args[0], i))
 		}
@@ -150,7 +150,7 @@ func (c *Cursor) Whole(e *Expr, lane int) int {
 	case vector.Select:
 		return c.Whole(c.branch(e, lane), lane)
 	case vector.Floor, vector.Round:
-		if v := Apply(e.Math, c.Real(e.Args[0], lane), 0); math.Abs(v) < math.MaxInt/2 {
+		if v := e.Math.Real(c.Real(e.Args[0], lane), 0); math.Abs(v) < math.MaxInt/2 {
 			return int(v)
 		}
 		return c.fail(errOverflow)
@@ -216,9 +216,9 @@ func (c *Cursor) Real(e *Expr, lane int) float64 {
 	case OpElement:
 		return c.Real(e.Args[0], c.element(e))
 	case OpFold:
-		result := Identity(e.Math)
+		result := float64(e.Math.Identity())
 		for i := range c.Len(e.Args[0]) {
-			result = Apply(e.Math, result, c.Real(e.Args[0], i))
+			result = e.Math.Real(result, c.Real(e.Args[0], i))
 		}
 		return result
 	case OpArg:
@@ -228,9 +228,9 @@ func (c *Cursor) Real(e *Expr, lane int) float64 {
 		return c.Real(c.branch(e, lane), lane)
 	}
 	if len(e.Args) == 1 {
-		return Apply(e.Math, c.Real(e.Args[0], lane), 0)
+		return e.Math.Real(c.Real(e.Args[0], lane), 0)
 	}
-	return Apply(e.Math, c.Real(e.Args[0], lane), c.Real(e.Args[1], lane))
+	return e.Math.Real(c.Real(e.Args[0], lane), c.Real(e.Args[1], lane))
 }
 
 // Holds evaluates a truth value.
@@ -290,4 +290,16 @@ func (c *Cursor) read(e *Expr) float64 {
 		c.fail(err)
 	}
 	return v
+}
+
+func compare[T int | float32](op vector.Op, x, y T) bool {
+	switch op {
+	case vector.Less:
+		return x < y
+	case vector.LessEqual:
+		return x <= y
+	case vector.Equal:
+		return x == y
+	}
+	return x != y
 }

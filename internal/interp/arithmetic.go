@@ -3,7 +3,6 @@ package interp
 import (
 	"math"
 
-	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
@@ -18,14 +17,14 @@ const (
 
 // corners applies an operation that is monotonic in each operand, without rounding.
 func corners(op vector.Op, x, y Value) Value {
-	v := Point(formula.Apply(op, x.Exact, y.Exact))
+	v := Point(op.Real(x.Exact, y.Exact))
 	v.NaN = v.NaN || x.NaN || y.NaN
 	if x.empty() || y.empty() || x.Low == x.Exact && x.point() && y.Low == y.Exact && y.point() {
 		return v
 	}
 	for _, a := range [...]float64{x.Low, x.High} {
 		for _, b := range [...]float64{y.Low, y.High} {
-			corner := formula.Apply(op, a, b)
+			corner := op.Real(a, b)
 			if math.IsNaN(corner) && (!x.point() || !y.point()) {
 				return anything(v.Exact)
 			}
@@ -139,17 +138,17 @@ func (v Value) approximate(absolute float64) Value {
 
 // unary applies an operation of one number.
 func unary(op vector.Op, x Value) Value {
-	v := Point(formula.Apply(op, x.Exact, 0))
+	v := Point(op.Real(x.Exact, 0))
 	if v.NaN = v.NaN || x.NaN; x.empty() {
 		return v
 	}
 	if x.Low != x.Exact || x.High != x.Exact {
-		v.include(formula.Apply(op, x.Low, 0))
-		v.include(formula.Apply(op, x.High, 0))
+		v.include(op.Real(x.Low, 0))
+		v.include(op.Real(x.High, 0))
 	}
 	// Zero is where Abs turns, and where the domains of Sqrt and Log begin.
 	if x.Allows(0) {
-		v.include(formula.Apply(op, 0, 0))
+		v.include(op.Real(0, 0))
 	}
 	switch op {
 	case vector.Exp:

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/dnngen/dnngen/internal/dtype"
-	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
@@ -85,7 +84,7 @@ func TestReducersHoldEveryOrder(t *testing.T) {
 			terms[i] = compute(r, r.IntN(2))
 			total.add(terms[i].Value)
 		}
-		want, got := total.result(), float32(formula.Identity(op))
+		want, got := total.result(), op.Identity()
 		if bias := leaf(r); op == vector.Add {
 			want, got = add(want, bias.Value), bias.f32
 		}

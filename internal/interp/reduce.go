@@ -20,7 +20,7 @@ type accumulator struct {
 }
 
 func newAccumulator(op vector.Op) accumulator {
-	return accumulator{op: op, total: Point(formula.Identity(op)), greatest: 1, least: 1}
+	return accumulator{op: op, total: Point(float64(op.Identity())), greatest: 1, least: 1}
 }
 
 func (a *accumulator) add(term Value) {

@@ -207,7 +207,7 @@ func (g *graph) apply(op vector.Op, args ...*node) *node {
 	case (op == vector.And || op == vector.Or) && y.kind == constant:
 		return y
 	case !op.Truth() && op != vector.Select && x.kind == constant && y.kind == constant:
-		return g.number(formula.Apply(op, x.value(), y.value()))
+		return g.number(op.Real(x.value(), y.value()))
 	case (op == vector.Add || op == vector.Sub) && y.is(0), (op == vector.Mul || op == vector.Div || op == vector.Pow) && y.is(1):
 		return x
 	case op == vector.Add && x.is(0), op == vector.Mul && x.is(1):

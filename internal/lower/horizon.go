@@ -61,7 +61,7 @@ func vanishes(s *Stage, index *formula.Size, hidden *node) bool {
 		return true
 	}
 	term, known := limit(s.value.args[0], hidden, map[*node]bool{})
-	return known && term == formula.Identity(s.value.op)
+	return known && term == float64(s.value.op.Identity())
 }
 
 // limit returns n's value where hidden is -inf, if that alone makes it -inf or 0.

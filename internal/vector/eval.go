@@ -93,22 +93,6 @@ func (op Op) Identity() float32 {
 // one. Truth values are 1 and 0.
 func (op Op) Apply(a, b, c float32) float32 {
 	switch op {
-	case Neg:
-		return -a
-	case Add:
-		return a + b
-	case Sub:
-		return a - b
-	case Mul:
-		return float32(a * b)
-	case Div:
-		return a / b
-	case Min:
-		return min(a, b)
-	case Max:
-		return max(a, b)
-	case Pow:
-		return float32(math.Pow(float64(a), float64(b)))
 	case Not:
 		return truth(a == 0)
 	case Less:
@@ -129,12 +113,48 @@ func (op Op) Apply(a, b, c float32) float32 {
 		}
 		return c
 	}
-	return float32(functions[op](float64(a)))
+	return float32(op.Real(float64(a), float64(b)))
 }
 
-var functions = [...]func(float64) float64{
-	Abs: math.Abs, Sqrt: math.Sqrt, Floor: math.Floor, Round: math.RoundToEven,
-	Exp: math.Exp, Log: math.Log, Tanh: math.Tanh, Erf: math.Erf, Sin: math.Sin, Cos: math.Cos,
+// Real returns op of x, or of x and y, for an operation from numbers to a number.
+func (op Op) Real(x, y float64) float64 {
+	switch op {
+	case Neg:
+		return -x
+	case Abs:
+		return math.Abs(x)
+	case Sqrt:
+		return math.Sqrt(x)
+	case Floor:
+		return math.Floor(x)
+	case Round:
+		return math.RoundToEven(x)
+	case Exp:
+		return math.Exp(x)
+	case Log:
+		return math.Log(x)
+	case Tanh:
+		return math.Tanh(x)
+	case Erf:
+		return math.Erf(x)
+	case Sin:
+		return math.Sin(x)
+	case Cos:
+		return math.Cos(x)
+	case Add:
+		return x + y
+	case Sub:
+		return x - y
+	case Mul:
+		return float64(x * y) // the conversion forbids fusing, which differs between machines
+	case Div:
+		return x / y
+	case Min:
+		return min(x, y)
+	case Max:
+		return max(x, y)
+	}
+	return math.Pow(x, y)
 }
 
 func truth(holds bool) float32 {

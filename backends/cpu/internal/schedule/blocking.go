@@ -119,7 +119,7 @@ func (b *builder) chooseContractionTile(s *stage) {
 	for _, loop := range c.outer {
 		c.blocks *= b.size[loop]
 	}
-	c.cols = b.size[n]
+	c.cols, c.bands = b.size[n], b.size[band]
 	c.prefetch = c.b.inPlace && c.b.home == inSlot && !c.product.depthwise && len(c.outer) == 0 &&
 		(taps == 1 || c.blocks == 1) && s.limit[row]*s.limit[depth] >= k.MR && 4*taps*channels*c.cols > simd.L1
 	if c.product.depthwise {

@@ -125,7 +125,7 @@ func (w *Worker) seek(c *contraction, block int) int {
 // panels runs the microkernel over the columns of t, for every class of rows. The
 // whole tile's columns run from begin to end.
 func (w *Worker) panels(c *contraction, p *product, t *tile, a unsafe.Pointer, channels int, g *geometry, sums grid, end, begin int) {
-	call, x, nr := &w.tile, &w.tables, w.kernels.NR
+	call, x, nr := &w.tile, w.tables, w.kernels.NR
 	n, cols := t.axes[col], t.extent[col]
 	firstCol, scale, bias := w.At[n], call.Scale, call.Bias
 	zero := w.zeroPointOfA(c, p)
@@ -222,7 +222,7 @@ func (w *Worker) zeroPointOfA(c *contraction, p *product) int32 {
 // compensate returns what the zero-point of A takes from each column's sum: its
 // product with the sum of that column of B, which a row of ones gives.
 func (w *Worker) compensate(p *product, runs []simd.Run, zero int32) *int32 {
-	x, nr, longest := &w.tables, w.kernels.NR, 0
+	x, nr, longest := w.tables, w.kernels.NR, 0
 	x.zeroRuns = append(x.zeroRuns[:0], runs...)
 	for i := range x.zeroRuns {
 		x.zeroRuns[i].A, longest = 0, max(longest, runs[i].K)

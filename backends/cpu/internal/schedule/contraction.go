@@ -40,6 +40,8 @@ type contraction struct {
 	// or in a depthwise product, A.
 	prefetch bool
 	cols     int
+	// bands is the size of the loop along the depth.
+	bands int
 }
 
 // factor is A or B.

@@ -9,6 +9,7 @@ package schedule
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/fault"
@@ -25,6 +26,8 @@ type Plan struct {
 	problem *problem.Problem
 	kernels *simd.Kernels
 	threads int
+	// id tells the plan from all others, and build counts how often it was built.
+	id, build uint64
 	// none is the loop that stands in where a tile lacks an axis. Its size is 1.
 	none int
 	// padded lists the outputs whose padding a first step sets to zero.
@@ -37,6 +40,8 @@ type Plan struct {
 
 	scratch planScratch
 }
+
+var plans atomic.Uint64
 
 // planScratch is what Build needs besides the plan, and the memory that it reuses.
 type planScratch struct {
@@ -88,6 +93,9 @@ func (s *planScratch) reset() {
 // must not change while the plan is in use. Building again reuses the plan's memory.
 func (pl *Plan) Build(p *problem.Problem, k *simd.Kernels, threads int) error {
 	pl.problem, pl.kernels, pl.threads, pl.none = p, k, threads, p.Values.Loops
+	if pl.build++; pl.id == 0 {
+		pl.id = plans.Add(1)
+	}
 	pl.padded, pl.nests = pl.padded[:0], pl.nests[:0]
 	pl.scratch.reset()
 	pl.scratch.cursor.Reset(&p.Values)

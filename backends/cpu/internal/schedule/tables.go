@@ -29,6 +29,7 @@ type tables struct {
 
 // tableKey holds all that tables depend on, but for the bands and the origin.
 type tableKey struct {
+	plan, build       uint64
 	contraction       *contraction
 	geometry          geometry
 	firstRow, rows    int
@@ -60,10 +61,32 @@ type geometry struct {
 	words, ldb int
 }
 
+// recentTables is the number of tables that a worker keeps from run to run, which
+// spares the small layers of a model most of their set-up.
+const recentTables = 96
+
+// pickTables sets w.tables. The first, the last and the other bands of an image
+// have different ones.
+func (w *Worker) pickTables(c *contraction, t *tile) *tables {
+	const kinds = 3
+	i, band := w.plan.id*kinds, t.axes[depth]
+	if len(c.a.windows) > 0 && w.At[band] > 0 {
+		if i++; w.At[band]+t.extent[depth] == c.bands {
+			i++
+		}
+	}
+	entry := &w.recent[i%recentTables]
+	if *entry == nil {
+		*entry = new(tables)
+	}
+	w.tables = *entry
+	return w.tables
+}
+
 // list fills the tables for the tile at the worker's position.
 func (w *Worker) list(c *contraction, t *tile, g *geometry, sums grid) {
-	x := &w.tables
-	key := tableKey{contraction: c, geometry: *g, rows: t.extent[row], sumsRow: sums.row, sumsBand: sums.band}
+	x := w.pickTables(c, t)
+	key := tableKey{plan: w.plan.id, build: w.plan.build, contraction: c, geometry: *g, rows: t.extent[row], sumsRow: sums.row, sumsBand: sums.band}
 	origin, sliding := g.origin, [2]int{c.a.along(t.axes[row], w.plan.none), c.a.along(t.axes[depth], w.plan.none)}
 	if key.geometry.origin = 0; sliding[row] >= 0 {
 		key.firstRow = w.At[t.axes[row]]

@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
-	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
@@ -110,7 +109,7 @@ func (w *Worker) hasTerms(s *stage) bool {
 // clear sets the result of a reduction to what it is without terms.
 func (w *Worker) clear(s *stage) {
 	t := s.out.temp
-	w.number = float32(formula.Identity(s.source.Along.Reduce))
+	w.number = s.source.Along.Reduce.Identity()
 	all := tile{extent: [3]int{1, 1, t.floats}}
 	w.help(w.kernels.Identity, &all, rowsAt(advance(w.temps.start, t.start), 0), w.constant())
 }

@@ -31,7 +31,9 @@ type Worker struct {
 	number           float32
 	raw              access
 
-	tables tables
+	// tables is the entry of recent that the current tile uses.
+	tables *tables
+	recent [recentTables]*tables
 	kept   keptPanels
 	ones   []uint32
 
@@ -108,8 +110,8 @@ func (w *Worker) Run(pl *Plan, step, task int, slots []unsafe.Pointer, shared un
 	return w.Err
 }
 
-// Reset drops what the worker remembers of earlier runs.
-func (w *Worker) Reset() { w.tables.key.contraction, w.kept.contraction = nil, nil }
+// Reset drops the data that the worker keeps from an earlier run.
+func (w *Worker) Reset() { w.kept.contraction = nil }
 
 func (w *Worker) runBox(n *nest, box int) {
 	for _, cut := range n.cuts {

@@ -162,7 +162,7 @@ func (b *box) readInIndex(e *formula.Expr) *expr {
 }
 
 func (b *box) fold(e *formula.Expr) *expr {
-	identity := formula.Identity(e.Math)
+	identity := float64(e.Math.Identity())
 	result := real32(constant, float32(identity))
 	if e.Type == formula.Whole {
 		result = whole(int(identity))
