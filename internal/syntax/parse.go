@@ -97,6 +97,7 @@ func (p *parser) fail(pos int, format string, args ...any) {
 var spellings = map[string]string{
 	"**": "^", "&&": "and", "||": "or", "!": "not", "//": "/", "+=": "= sum(k: ...)", "?": "if(condition, x, y)",
 	"−": "-", "–": "-", "×": "*", "·": "*", "…": "...", "≤": "<=", "≥": ">=", ";": "a new line",
+	`"`: "an enum's value without quotes", "'": "an enum's value without quotes",
 }
 
 func (p *parser) expected(what string) {

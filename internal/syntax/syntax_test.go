@@ -93,6 +93,8 @@ func TestMistakes(t *testing.T) {
 		{expr, "x[i@)", `expected "]", found ")"`},
 		{expr, "a @** 2", `expected an operator, found "**"; write ^`},
 		{expr, "a @&& b", `expected an operator, found "&&"; write and`},
+		{expr, `alg == @"max"`, `expected a value, found "\""; write an enum's value without quotes`},
+		{expr, "alg == @'max'", `expected a value, found "'"; write an enum's value without quotes`},
 		{expr, "@!a", `expected a value, found "!"; write not`},
 		{expr, "a @− b", `expected an operator, found "−"; write -`},
 		{expr, "a + @\xff", `expected a value, found "\xff"`},
