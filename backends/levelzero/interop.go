@@ -75,8 +75,9 @@ func (d *device) checkList(l ze.List) error {
 	return nil
 }
 
-// ListOf lends the immediate command list of s, until s is closed. The caller must
-// not append to it during a call on s.
+// ListOf lends the immediate command list of s, until s is closed or collected. The
+// caller must not append to it during a call on s. The stream that a handwritten
+// kernel is given has none.
 func ListOf(s *dnn.Stream) (List, error) {
 	q, err := gpu.QueueOf[*device](s)
 	if err != nil {

@@ -66,7 +66,8 @@ func StreamFromQueue(e *dnn.Engine, q Queue) (*dnn.Stream, error) {
 	return s, named(err)
 }
 
-// QueueOf lends the queue of s, until s is closed.
+// QueueOf lends the queue of s, until s is closed or collected. The stream that a
+// handwritten kernel is given has none.
 func QueueOf(s *dnn.Stream) (Queue, error) {
 	q, err := gpu.QueueOf[*device](s)
 	if err != nil {

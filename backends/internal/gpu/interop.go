@@ -58,7 +58,11 @@ func QueueOf[D Device](s *dnn.Stream) (Queue, error) {
 	if _, err := DeviceOf[D](s.Engine()); err != nil {
 		return nil, err
 	}
-	return (*core.Stream)(s).Queue().(*queue).native, nil
+	q, ok := (*core.Stream)(s).Queue().(*queue)
+	if !ok {
+		return nil, fault.Invalid("the stream of a handwritten kernel has no native handle; use Context.Launch")
+	}
+	return q.native, nil
 }
 
 // AdoptMemory returns a tensor over memory that must have so many bytes. An empty
