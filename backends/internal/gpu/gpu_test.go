@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/dnngen/dnngen/internal/core"
 	rt "github.com/dnngen/dnngen/internal/runtest"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
@@ -98,6 +99,20 @@ func TestScratchIsBounded(t *testing.T) {
 		if got := f.count("Alloc") - before; got != want {
 			t.Errorf("out of order %v: %d scratch buffers, want %d", outOfOrder, got, want)
 		}
+	}
+}
+
+func TestScratchHasRoomToSpareOnlyIfThatFits(t *testing.T) {
+	for capacity, want := range map[int]int{2000: 1250, 1100: 1001} {
+		f := newFake(t)
+		f.capacity = capacity
+		d, _, err := deviceOf[*fake]((*core.Engine)(f.engine("")))
+		rt.OK(t, err)
+		grown := rt.Must(d.growScratch(rt.Must(d.growScratch(nil, 1000)), 1001))
+		if grown.bytes != want {
+			t.Errorf("scratch grew to %d of %d bytes, want %d", grown.bytes, capacity, want)
+		}
+		rt.OK(t, grown.release())
 	}
 }
 

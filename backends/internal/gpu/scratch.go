@@ -2,8 +2,11 @@ package gpu
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
+
+	"github.com/dnngen/dnngen/internal/fault"
 )
 
 // maxScratch bounds the scratch buffers of an out-of-order queue. A run that finds
@@ -25,18 +28,29 @@ func (q *queue) takeScratch(s *submission, bytes int) (err error) {
 			s.follow(old.user)
 		}
 	} else {
-		if old.memory != nil {
-			// With room to spare, sizes that rise from run to run seldom allocate.
-			bytes = max(bytes, int(min(uint64(old.memory.bytes)/4*5, q.device.info.MaxAlloc, math.MaxInt)))
-		}
-		if err = old.memory.release(); err == nil {
-			s.scratch, err = q.device.alloc(bytes, nil)
-		}
+		s.scratch, err = q.device.growScratch(old.memory, bytes)
 	}
 	if err != nil {
 		return err
 	}
 	return s.use(s.scratch)
+}
+
+// growScratch releases old, which may be nil, and returns a larger buffer. That has
+// room to spare if memory allows, so that sizes that keep rising seldom allocate.
+func (d *device) growScratch(old *ref, bytes int) (*ref, error) {
+	if old == nil {
+		return d.alloc(bytes, nil)
+	}
+	if err := old.release(); err != nil {
+		return nil, err
+	}
+	if roomy := int(min(uint64(old.bytes)/4*5, d.info.MaxAlloc, math.MaxInt)); roomy > bytes {
+		if r, err := d.tryAlloc(roomy, nil); !errors.Is(err, fault.ErrOutOfMemory) {
+			return r, err
+		}
+	}
+	return d.alloc(bytes, nil)
 }
 
 // pickScratch removes from the queue's list the buffer that a command which follows
