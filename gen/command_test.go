@@ -42,6 +42,7 @@ func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 func TestExitCodes(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "bad.toml", "version = 1\nunknown = 1")
+	write(t, "stubs.toml", "version = 1\nname = 'stubs'\n[args]\ndst = { role = 'out', shape = 'N' }")
 	for _, c := range []struct {
 		line string
 		code int
@@ -69,6 +70,8 @@ func TestExitCodes(t *testing.T) {
 		{"generate -chekc", 2, `did you mean "-check"?`},
 		{"new -from nonsense other", 2, "expected one of"},
 		{"explain bad.toml", 1, "bad.toml:2:1: "},
+		{"try stubs.toml", 2, "no formula"},
+		{"explain stubs.toml", 2, "no formula"},
 		{"explain softmx", 2, `did you mean "softmax"?`},
 		{"explain", 2, "needs one spec"},
 		{"explain -out dir good.toml", 2, "-out needs"},

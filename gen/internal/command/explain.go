@@ -30,7 +30,10 @@ func explainSpec(flags *flag.FlagSet) action {
 			return err
 		}
 		subject, err := explain.New(u, *all)
-		if err != nil {
+		switch {
+		case err != nil && !u.Primitive.HasFormula():
+			return usageError(err.Error())
+		case err != nil:
 			return err
 		}
 		if !code {
