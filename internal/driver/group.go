@@ -1,6 +1,10 @@
 package driver
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/dnngen/dnngen/internal/fault"
+)
 
 // Body is the work of a Group: a handwritten kernel, which submits commands of its
 // own. A queue calls Run at most once. That may be during Submit or after it, so a
@@ -69,6 +73,10 @@ func (a *Arena) Take(d Device, bytes int) (Buffer, error) {
 		roomy := max(bytes, block.Bytes+block.Bytes/4)
 		err := block.free()
 		if err == nil {
+			block.Buffer, err = d.Alloc(roomy)
+		}
+		if roomy > bytes && errors.Is(err, fault.ErrOutOfMemory) {
+			roomy = bytes
 			block.Buffer, err = d.Alloc(roomy)
 		}
 		if err != nil {

@@ -32,7 +32,7 @@ func (w *Worker) contract(s *stage, t *tile) {
 	case c.decoder.group != 0 && w.fitsS16(c.b.zeros):
 		w.decode(s, t)
 		return
-	case p.whole && p.typ == 0 && !(w.fitsS16(c.a.zeros) && w.fitsS16(c.b.zeros)):
+	case p.whole && p.typ == 0 && (!w.fitsS16(c.a.zeros) || !w.fitsS16(c.b.zeros)):
 		if p = f32Product(w.kernels); c.ending.exact {
 			p.kernel, p.whole = simd.GemmWhole, true
 		}

@@ -85,9 +85,7 @@ func (w *Worker) dequantize(a *access, t *tile, values vector.Operand, scaled bo
 func (w *Worker) help(routine vector.Func, t *tile, out vector.Operand, inputs ...vector.Operand) {
 	call := &w.helper
 	call.Rows, call.Cols, call.Out = t.extent[row], t.extent[col], out
-	for i := range inputs {
-		call.In[i] = inputs[i]
-	}
+	copy(call.In[:], inputs)
 	routine(call)
 }
 
