@@ -21,6 +21,11 @@ func (b *builder) choosePrefetch() {
 			s.ahead.origin += max(4*points, leastAhead)
 		}
 	}
+	// An earlier pass over the box can fetch what the last will overwrite.
+	if first, out := &b.stages[0], s.out; s.prefetches && first != s && first.ready != nil && len(first.sweep) == 0 &&
+		first.axes[depth] == b.none && out.home == inSlot && !s.stream && b.boxSpan(out) == points {
+		first.ahead, first.prefetches = b.readyOperand(out, loopsOf(b.cuts)), true
+	}
 }
 
 // boxSpan returns the elements from the first to the last that a box has of an operand.
