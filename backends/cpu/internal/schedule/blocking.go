@@ -34,7 +34,7 @@ func (b *builder) blocking(s *stage) (rows, cols int) {
 }
 
 // shapeContractionBox makes a box one tile, and then smaller while its
-// temporaries overflow L2 or the threads would have unequal shares.
+// temporaries take over twice L2 or the threads would have unequal shares.
 func (b *builder) shapeContractionBox(s *stage) {
 	c, k := s.contraction, b.kernels
 	m, band, n := s.axes[row], s.axes[depth], s.axes[col]
@@ -60,7 +60,7 @@ func (b *builder) shapeContractionBox(s *stage) {
 		fewerRows := rows > 2*k.MR && (b.outer.Has(m) || b.outer.Has(band))
 		fewerCols := b.outer.Has(n) && b.box[n] > k.NR
 		switch {
-		case fewerRows && rows > 4*k.MR && b.tempFloats() > float64(simd.L2/8):
+		case fewerRows && rows > 4*k.MR && b.tempFloats() > float64(simd.L2/2):
 			rows /= 2
 		case !uneven || !fewerRows && !fewerCols:
 			return

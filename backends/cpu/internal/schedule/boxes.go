@@ -23,7 +23,7 @@ const (
 	// partialTerms is the most terms that are summed one after another.
 	partialTerms = 48
 	// taskCycles is the least work that is worth a task of its own.
-	taskCycles = 1 << 14
+	taskCycles = 12 << 10
 )
 
 // lead returns the stage with the most work, which decides the shape of a box.

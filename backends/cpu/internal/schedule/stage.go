@@ -230,7 +230,9 @@ func (s *stage) eachAccess(visit func(*access)) {
 
 // cycles estimates the stage's time for each point of its loops.
 func (s *stage) cycles() float64 {
-	if c := s.contraction; c != nil {
+	if c := s.contraction; c != nil && c.product.depthwise {
+		return 2.5 / lineFloats // each product waits for a load
+	} else if c != nil {
 		return 1 / float64(lineFloats*c.product.pack)
 	}
 	r := s.source.Map
