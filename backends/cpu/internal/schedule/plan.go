@@ -154,9 +154,6 @@ func (pl *Plan) placeGlobals() {
 	}
 }
 
-// Name returns the name of the implementation.
-func (pl *Plan) Name() string { return Name(pl.problem, pl.kernels) }
-
 var names = func() (names [lower.General + 1][vector.ISACount + 1]string) {
 	for class := range names {
 		for isa := range names[class] {

@@ -133,12 +133,10 @@ func (b *builder) addReduction(s *stage, reduced formula.Set) {
 		s.keep = b.access(s.source.Keep)
 	}
 	// Where terms can be missing, no tile is sure to be the first to write an element.
-	sparse := len(s.guards) > 0 || volume(b.size, s.reduced) == 0
+	// The members of a list must agree on that, though only some may need guards.
+	sparse := len(s.guards) > 0 || volume(b.size, s.reduced) == 0 || b.problem.Spec.List != nil && len(s.source.Guards) > 0
 	later := b.member > 0 && b.problem.Spec.Each == nil
 	s.clears, s.accumulates = sparse && !later, sparse || later && reduced.Has(b.memberLoop)
-	if list := b.problem.Spec.List; list != nil && len(s.source.Guards) > 0 {
-		s.clears, s.accumulates = !later, true
-	}
 }
 
 // addPasses adds what happens between an output's value and its store.
