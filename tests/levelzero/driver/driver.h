@@ -1,6 +1,6 @@
 // A Level Zero driver for tests, which runs SPIR-V on a CPU OpenCL runtime. Where
 // the specification leaves a driver free, it chooses what is least convenient.
-// docs/levelzero.md lists those choices.
+// ../README.md lists those choices.
 #pragma once
 
 #include <level_zero/ze_ddi.h>
