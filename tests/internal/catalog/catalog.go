@@ -11,11 +11,15 @@ import (
 	"github.com/dnngen/dnngen/generated/binary"
 	"github.com/dnngen/dnngen/generated/concat"
 	"github.com/dnngen/dnngen/generated/convolution"
+	"github.com/dnngen/dnngen/generated/convolutionbackwarddata"
+	"github.com/dnngen/dnngen/generated/convolutionbackwardweights"
 	"github.com/dnngen/dnngen/generated/deconvolution"
 	"github.com/dnngen/dnngen/generated/eltwise"
 	"github.com/dnngen/dnngen/generated/gather"
 	"github.com/dnngen/dnngen/generated/groupnorm"
 	"github.com/dnngen/dnngen/generated/innerproduct"
+	"github.com/dnngen/dnngen/generated/innerproductbackwarddata"
+	"github.com/dnngen/dnngen/generated/innerproductbackwardweights"
 	"github.com/dnngen/dnngen/generated/layernorm"
 	"github.com/dnngen/dnngen/generated/lrn"
 	"github.com/dnngen/dnngen/generated/matmul"
@@ -34,29 +38,33 @@ import (
 )
 
 var primitives = map[string]constructor{
-	"batch_norm":    adapt(batchnorm.New),
-	"binary":        adapt(binary.New),
-	"concat":        adapt(concat.New),
-	"convolution":   adapt(convolution.New),
-	"deconvolution": adapt(deconvolution.New),
-	"eltwise":       adapt(eltwise.New),
-	"gather":        adapt(gather.New),
-	"group_norm":    adapt(groupnorm.New),
-	"inner_product": adapt(innerproduct.New),
-	"layer_norm":    adapt(layernorm.New),
-	"lrn":           adapt(lrn.New),
-	"matmul":        adapt(matmul.New),
-	"pooling":       adapt(pooling.New),
-	"prelu":         adapt(prelu.New),
-	"reduction":     adapt(reduction.New),
-	"reorder":       adapt(reorder.New),
-	"resampling":    adapt(resampling.New),
-	"rms_norm":      adapt(rmsnorm.New),
-	"rope":          adapt(rope.New),
-	"sdpa":          adapt(sdpa.New),
-	"shuffle":       adapt(shuffle.New),
-	"softmax":       adapt(softmax.New),
-	"sum":           adapt(sum.New),
+	"batch_norm":                     adapt(batchnorm.New),
+	"binary":                         adapt(binary.New),
+	"concat":                         adapt(concat.New),
+	"convolution":                    adapt(convolution.New),
+	"convolution_backward_data":      adapt(convolutionbackwarddata.New),
+	"convolution_backward_weights":   adapt(convolutionbackwardweights.New),
+	"deconvolution":                  adapt(deconvolution.New),
+	"eltwise":                        adapt(eltwise.New),
+	"gather":                         adapt(gather.New),
+	"group_norm":                     adapt(groupnorm.New),
+	"inner_product":                  adapt(innerproduct.New),
+	"inner_product_backward_data":    adapt(innerproductbackwarddata.New),
+	"inner_product_backward_weights": adapt(innerproductbackwardweights.New),
+	"layer_norm":                     adapt(layernorm.New),
+	"lrn":                            adapt(lrn.New),
+	"matmul":                         adapt(matmul.New),
+	"pooling":                        adapt(pooling.New),
+	"prelu":                          adapt(prelu.New),
+	"reduction":                      adapt(reduction.New),
+	"reorder":                        adapt(reorder.New),
+	"resampling":                     adapt(resampling.New),
+	"rms_norm":                       adapt(rmsnorm.New),
+	"rope":                           adapt(rope.New),
+	"sdpa":                           adapt(sdpa.New),
+	"shuffle":                        adapt(shuffle.New),
+	"softmax":                        adapt(softmax.New),
+	"sum":                            adapt(sum.New),
 }
 
 // The constructors of the functions that post-ops can apply. Those of

@@ -8,11 +8,15 @@ import (
 	_ "github.com/dnngen/dnngen/generated/binary"
 	_ "github.com/dnngen/dnngen/generated/concat"
 	_ "github.com/dnngen/dnngen/generated/convolution"
+	_ "github.com/dnngen/dnngen/generated/convolutionbackwarddata"
+	_ "github.com/dnngen/dnngen/generated/convolutionbackwardweights"
 	_ "github.com/dnngen/dnngen/generated/deconvolution"
 	_ "github.com/dnngen/dnngen/generated/eltwise"
 	_ "github.com/dnngen/dnngen/generated/gather"
 	_ "github.com/dnngen/dnngen/generated/groupnorm"
 	_ "github.com/dnngen/dnngen/generated/innerproduct"
+	_ "github.com/dnngen/dnngen/generated/innerproductbackwarddata"
+	_ "github.com/dnngen/dnngen/generated/innerproductbackwardweights"
 	_ "github.com/dnngen/dnngen/generated/layernorm"
 	_ "github.com/dnngen/dnngen/generated/lrn"
 	_ "github.com/dnngen/dnngen/generated/matmul"
@@ -44,6 +48,12 @@ var concatDefinition *kernel.Definition
 //go:linkname convolutionDefinition github.com/dnngen/dnngen/generated/convolution.definition
 var convolutionDefinition *kernel.Definition
 
+//go:linkname convolutionbackwarddataDefinition github.com/dnngen/dnngen/generated/convolutionbackwarddata.definition
+var convolutionbackwarddataDefinition *kernel.Definition
+
+//go:linkname convolutionbackwardweightsDefinition github.com/dnngen/dnngen/generated/convolutionbackwardweights.definition
+var convolutionbackwardweightsDefinition *kernel.Definition
+
 //go:linkname deconvolutionDefinition github.com/dnngen/dnngen/generated/deconvolution.definition
 var deconvolutionDefinition *kernel.Definition
 
@@ -58,6 +68,12 @@ var groupnormDefinition *kernel.Definition
 
 //go:linkname innerproductDefinition github.com/dnngen/dnngen/generated/innerproduct.definition
 var innerproductDefinition *kernel.Definition
+
+//go:linkname innerproductbackwarddataDefinition github.com/dnngen/dnngen/generated/innerproductbackwarddata.definition
+var innerproductbackwarddataDefinition *kernel.Definition
+
+//go:linkname innerproductbackwardweightsDefinition github.com/dnngen/dnngen/generated/innerproductbackwardweights.definition
+var innerproductbackwardweightsDefinition *kernel.Definition
 
 //go:linkname layernormDefinition github.com/dnngen/dnngen/generated/layernorm.definition
 var layernormDefinition *kernel.Definition
@@ -104,28 +120,32 @@ var sumDefinition *kernel.Definition
 // Definitions returns the definitions by package.
 func Definitions() map[string]*kernel.Definition {
 	return map[string]*kernel.Definition{
-		"batchnorm":     batchnormDefinition,
-		"binary":        binaryDefinition,
-		"concat":        concatDefinition,
-		"convolution":   convolutionDefinition,
-		"deconvolution": deconvolutionDefinition,
-		"eltwise":       eltwiseDefinition,
-		"gather":        gatherDefinition,
-		"groupnorm":     groupnormDefinition,
-		"innerproduct":  innerproductDefinition,
-		"layernorm":     layernormDefinition,
-		"lrn":           lrnDefinition,
-		"matmul":        matmulDefinition,
-		"pooling":       poolingDefinition,
-		"prelu":         preluDefinition,
-		"reduction":     reductionDefinition,
-		"reorder":       reorderDefinition,
-		"resampling":    resamplingDefinition,
-		"rmsnorm":       rmsnormDefinition,
-		"rope":          ropeDefinition,
-		"sdpa":          sdpaDefinition,
-		"shuffle":       shuffleDefinition,
-		"softmax":       softmaxDefinition,
-		"sum":           sumDefinition,
+		"batchnorm":                   batchnormDefinition,
+		"binary":                      binaryDefinition,
+		"concat":                      concatDefinition,
+		"convolution":                 convolutionDefinition,
+		"convolutionbackwarddata":     convolutionbackwarddataDefinition,
+		"convolutionbackwardweights":  convolutionbackwardweightsDefinition,
+		"deconvolution":               deconvolutionDefinition,
+		"eltwise":                     eltwiseDefinition,
+		"gather":                      gatherDefinition,
+		"groupnorm":                   groupnormDefinition,
+		"innerproduct":                innerproductDefinition,
+		"innerproductbackwarddata":    innerproductbackwarddataDefinition,
+		"innerproductbackwardweights": innerproductbackwardweightsDefinition,
+		"layernorm":                   layernormDefinition,
+		"lrn":                         lrnDefinition,
+		"matmul":                      matmulDefinition,
+		"pooling":                     poolingDefinition,
+		"prelu":                       preluDefinition,
+		"reduction":                   reductionDefinition,
+		"reorder":                     reorderDefinition,
+		"resampling":                  resamplingDefinition,
+		"rmsnorm":                     rmsnormDefinition,
+		"rope":                        ropeDefinition,
+		"sdpa":                        sdpaDefinition,
+		"shuffle":                     shuffleDefinition,
+		"softmax":                     softmaxDefinition,
+		"sum":                         sumDefinition,
 	}
 }
