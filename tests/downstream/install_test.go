@@ -43,7 +43,7 @@ func TestInstall(t *testing.T) {
 	}
 	dependencies := filepath.Join(strings.TrimSpace(goTool(t, "env", "GOMODCACHE")), "cache", "download")
 	env := append(environment(t), "PROXY="+fileURL(proxy), "REPOSITORY="+fileURL(repository), "DEPENDENCIES="+fileURL(dependencies),
-		"DNNGEN=", "GOMODCACHE="+cache, "GOFLAGS=-modcacherw -buildvcs=false", "GIT_ALLOW_PROTOCOL=file")
+		"DNNGEN=", "GOMODCACHE="+cache, "GOFLAGS=-modcacherw -buildvcs=false -trimpath", "GIT_ALLOW_PROTOCOL=file")
 	testscript.Run(t, params("testdata/install", env))
 }
 

@@ -69,7 +69,7 @@ func TestGeneratedCode(t *testing.T) {
 
 	for _, args := range [][]string{{"vet", "."}, {"test", "-vet=off", "-v", "."}, {"build", "-tags", "purego", "."}} {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOFLAGS=", "GOARCH="+*trialArch)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOARCH="+*trialArch)
 		output, err := cmd.CombinedOutput()
 		if err != nil {
 			t.Fatalf("go %s: %v\n%s", args[0], err, output)
