@@ -68,6 +68,22 @@ func TestCompare(t *testing.T) {
 	}
 }
 
+func TestCompareSeesEachGradient(t *testing.T) {
+	w, err := workload.New(&cases.Case{Args: map[string]cases.Tensor{"diff_weights": dense(1), "diff_bias": dense(1)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for arg, tensor := range w.Args {
+		spoil := func() error {
+			tensor.Type.Setter(w.Memory[cases.ID{Arg: arg}])(0, 100)
+			return nil
+		}
+		if err := compare(w, spoil, func() error { return nil }); err == nil || !strings.Contains(err.Error(), arg) {
+			t.Errorf("a wrong %s gave %v", arg, err)
+		}
+	}
+}
+
 // TestGoPeers relies on the command's comparison of outputs. The sizes differ, so
 // that a mistake in a dimension or a transpose shows.
 func TestGoPeers(t *testing.T) {
@@ -84,7 +100,11 @@ func TestWork(t *testing.T) {
 	conv := &cases.Case{Primitive: "convolution", Args: map[string]cases.Tensor{
 		"src": dense(1, 4, 7, 7), "weights": dense(2, 3, 2, 3, 3), "dst": dense(1, 6, 5, 5),
 	}}
+	gradient := &cases.Case{Primitive: "convolution_backward_weights", Args: map[string]cases.Tensor{
+		"src": dense(1, 4, 7, 7), "diff_weights": dense(2, 3, 2, 3, 3), "diff_bias": dense(6), "diff_dst": dense(1, 6, 5, 5),
+	}}
 	for c, want := range map[*cases.Case]results.Work{
+		gradient:        {Operations: 2 * 150 * 18, Peak: results.PeakF32, Bytes: 4 * (196 + 108 + 6 + 150), Written: 4 * (108 + 6)},
 		squareMatmul(3): {Operations: 54, Peak: results.PeakF32, Bytes: 108, Written: 36},
 		conv:            {Operations: 2 * 150 * 18, Peak: results.PeakF32, Bytes: 4 * (196 + 108 + 150), Written: 600},
 	} {

@@ -45,7 +45,7 @@ func (b *bench) timeCases() (err error) {
 			return err
 		}
 		defer peer.Close()
-		if err := compare(p.Workload, p.run, peer.Run); err != nil {
+		if err := compare(p.Workload, p.store, peer.Store); err != nil {
 			return fmt.Errorf("oneDNN: %w", err)
 		}
 		return b.contest(p.contender, contender{impl: peer.Impl(), run: peer.Run, locked: true})
@@ -86,36 +86,46 @@ func (b *bench) contest(ours contender, peers ...contender) error {
 type problem struct {
 	*workload.Workload
 	contender
+	// unpack copies each output of open layout to the workload's buffer.
+	unpack []func() error
 }
 
+// prepare binds a case's primitive to the workload's buffers, with those of open
+// layout packed. On the CPU's own pool, a run has ended when it returns.
 func (b *bench) prepare(c *cases.Case) (problem, error) {
-	p, err := catalog.New(b.engine, c)
+	primitive, err := catalog.New(b.engine, c)
 	if err != nil {
 		return problem{}, err
 	}
-	w, err := workload.New(c)
-	if err != nil {
+	p := problem{contender: contender{name: c.Name, impl: primitive.Impl()}}
+	if p.Workload, err = workload.New(c); err != nil {
 		return problem{}, err
 	}
-	run, err := b.bind(p, w)
-	return problem{w, contender{name: c.Name, impl: p.Impl(), run: run}}, err
-}
-
-// bind returns a function that runs p on the workload's buffers, with those of
-// open layout packed. On the CPU's own pool, a run has ended when it returns.
-func (b *bench) bind(p catalog.Primitive, w *workload.Workload) (func() error, error) {
 	tensors := catalog.Tensors{}
-	for _, buf := range w.Buffers() {
-		x, err := dnn.WrapBytes(b.engine, w.Memory[buf.ID], catalog.Desc(workload.Plain(buf.Tensor)))
+	for _, buf := range c.Buffers() {
+		plain, err := dnn.WrapBytes(b.engine, p.Memory[buf.ID], catalog.Desc(workload.Plain(buf.Tensor)))
+		x := plain
 		if err == nil && buf.Layout == cases.AnyLayout {
-			x, err = b.pack(p, buf.Arg, x)
+			if x, err = b.pack(primitive, buf.Arg, plain); workload.IsOutput(buf.ID) {
+				p.unpack = append(p.unpack, func() error { return b.reorder(x, plain) })
+			}
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%v: %w", buf.ID, err)
+			return problem{}, fmt.Errorf("%v: %w", buf.ID, err)
 		}
 		tensors[buf.ID] = x
 	}
-	return p.Bind(b.stream, tensors)
+	p.run, err = primitive.Bind(b.stream, tensors)
+	return p, err
+}
+
+// store runs the problem, and leaves all outputs in the workload's buffers.
+func (p *problem) store() error {
+	err := p.run()
+	for _, unpack := range p.unpack {
+		err = errors.Join(err, unpack())
+	}
+	return err
 }
 
 // pack returns a copy of x in the layout that p chose for the argument.
@@ -128,29 +138,41 @@ func (b *bench) pack(p catalog.Primitive, arg string, x dnn.AnyTensor) (dnn.AnyT
 	if err != nil {
 		return nil, err
 	}
-	r, err := reorder.New(b.engine, reorder.Config{Src: x.Desc(), Dst: desc})
-	if err != nil {
-		return nil, err
-	}
-	return packed, r.Run(b.stream, reorder.Args{Src: x, Dst: packed})
+	return packed, b.reorder(x, packed)
 }
 
-// compare runs both sides from the same contents of dst, and checks that they
-// agree but for rounding.
+func (b *bench) reorder(src, dst dnn.AnyTensor) error {
+	r, err := reorder.New(b.engine, reorder.Config{Src: src.Desc(), Dst: dst.Desc()})
+	if err != nil {
+		return err
+	}
+	return r.Run(b.stream, reorder.Args{Src: src, Dst: dst})
+}
+
+// compare runs both sides from the same contents of the outputs, and checks that
+// they agree but for rounding.
 func compare(w *workload.Workload, ours, theirs func() error) error {
-	dst := w.Memory[workload.Dst]
-	initial := bytes.Clone(dst)
+	outputs := workload.Outputs(w.Case)
+	saved := make([][]byte, len(outputs))
+	for i, out := range outputs {
+		saved[i] = bytes.Clone(w.Memory[out.ID])
+	}
 	if err := ours(); err != nil {
 		return err
 	}
-	got := bytes.Clone(dst)
-	copy(dst, initial)
+	for i, out := range outputs {
+		got := bytes.Clone(w.Memory[out.ID])
+		copy(w.Memory[out.ID], saved[i])
+		saved[i] = got
+	}
 	if err := theirs(); err != nil {
 		return err
 	}
-	t := w.Args[workload.Dst.Arg]
-	if err := tolerance(t, dst).Compare(t, got, dst); err != nil {
-		return fmt.Errorf("the outputs differ: %w", err)
+	for i, out := range outputs {
+		t, want := workload.Plain(out.Tensor), w.Memory[out.ID]
+		if err := tolerance(t, want).Compare(t, saved[i], want); err != nil {
+			return fmt.Errorf("the values of %v differ: %w", out.ID, err)
+		}
 	}
 	return nil
 }

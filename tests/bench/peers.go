@@ -44,7 +44,7 @@ func (b *bench) timeGoPeers() error {
 		}
 		var contenders []contender
 		for _, peer := range peers {
-			if err := compare(p.Workload, p.run, peer.Store); err != nil {
+			if err := compare(p.Workload, p.store, peer.Store); err != nil {
 				return fmt.Errorf("%s: %w", peer.Name, err)
 			}
 			contenders = append(contenders, contender{impl: peer.Name, run: peer.Run})

@@ -21,6 +21,7 @@ var suites = []suite{
 	{"Decode matmul", regexp.MustCompile(`^matmul/decode_`), 2.5, 0.95},
 	{"Convolution", regexp.MustCompile(`^conv/`), 1, 0.9},
 	{"Small calls", regexp.MustCompile(`^small/`), 2, 1},
+	{"Training", regexp.MustCompile(`^training/`), 0.7, 0.7},
 }
 
 // ratioCap keeps a case for which oneDNN has only a slow loop from lifting a mean.

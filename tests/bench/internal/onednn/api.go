@@ -48,6 +48,7 @@ var (
 	argCodes = map[string]int32{
 		"src": argSrc, "src0": argSrc, "src1": argSrc1, "dst": argDst,
 		"weights": 33, "bias": 41, "mean": 49, "variance": 50, "scale": 51, "shift": 52,
+		"diff_src": 129, "diff_dst": 145, "diff_weights": 161, "diff_bias": 169,
 	}
 	dataTypes = map[cases.Type]int32{
 		"f16": 1, "bf16": 2, "f32": 3, "s32": 4, "s8": 5, "u8": 6, "f8_e5m2": 9, "f8_e4m3": 10, "s4": 11, "u4": 12,
@@ -128,6 +129,18 @@ type api struct {
 
 	Convolution   convolutionFunc `c:"convolution_forward_primitive_desc_create"`
 	Deconvolution convolutionFunc `c:"deconvolution_forward_primitive_desc_create"`
+
+	InnerProductData func(pd *handle, engine,
+		diffSrc, weights, diffDst, hint, attr handle) status `c:"inner_product_backward_data_primitive_desc_create"`
+
+	InnerProductWeights func(pd *handle, engine,
+		src, diffWeights, diffBias, diffDst, hint, attr handle) status `c:"inner_product_backward_weights_primitive_desc_create"`
+
+	ConvolutionData func(pd *handle, engine handle, alg int32, diffSrc, weights, diffDst handle,
+		strides, dilations, paddingL, paddingR *dims, hint, attr handle) status `c:"convolution_backward_data_primitive_desc_create"`
+
+	ConvolutionWeights func(pd *handle, engine handle, alg int32, src, diffWeights, diffBias, diffDst handle,
+		strides, dilations, paddingL, paddingR *dims, hint, attr handle) status `c:"convolution_backward_weights_primitive_desc_create"`
 
 	QueryText        func(pd handle, what, index int32, result **byte) status `c:"primitive_desc_query"`
 	QueryDesc        func(pd handle, what, index int32) handle                `c:"primitive_desc_query_md"`

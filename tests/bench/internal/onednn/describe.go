@@ -17,7 +17,7 @@ type params struct {
 	GlobalStats                  bool  `json:"global_stats"`
 }
 
-// describe returns the primitive descriptor of c, for inference.
+// describe returns the primitive descriptor of c. A forward one is for inference.
 func (p *Primitive) describe(c *cases.Case) handle {
 	var a params
 	text, err := json.Marshal(c.Params)
@@ -71,6 +71,20 @@ func (p *Primitive) describe(c *cases.Case) handle {
 		"deconvolution": func(pd *handle) status {
 			return api.Deconvolution(pd, engine, forwardInference, deconvolutionDirect,
 				src, weights, bias, dst, strides, dilations, left, right, attr)
+		},
+		"inner_product_backward_data": func(pd *handle) status {
+			return api.InnerProductData(pd, engine, md["diff_src"], weights, md["diff_dst"], 0, attr)
+		},
+		"inner_product_backward_weights": func(pd *handle) status {
+			return api.InnerProductWeights(pd, engine, src, md["diff_weights"], md["diff_bias"], md["diff_dst"], 0, attr)
+		},
+		"convolution_backward_data": func(pd *handle) status {
+			return api.ConvolutionData(pd, engine, convolutionDirect,
+				md["diff_src"], weights, md["diff_dst"], strides, dilations, left, right, 0, attr)
+		},
+		"convolution_backward_weights": func(pd *handle) status {
+			return api.ConvolutionWeights(pd, engine, convolutionDirect,
+				src, md["diff_weights"], md["diff_bias"], md["diff_dst"], strides, dilations, left, right, 0, attr)
 		},
 	}[c.Primitive]
 	if !ok {

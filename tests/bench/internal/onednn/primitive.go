@@ -1,6 +1,7 @@
 package onednn
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -17,7 +18,8 @@ import (
 type Primitive struct {
 	lib    *Library
 	impl   string
-	call   []uintptr // the arguments of dnnl_primitive_execute
+	call   []uintptr   // the arguments of dnnl_primitive_execute
+	unpack [][]uintptr // and those that reorder each output of open layout
 	pinned runtime.Pinner
 	owned  []func()
 
@@ -25,7 +27,7 @@ type Primitive struct {
 	err error
 }
 
-// New creates the workload's primitive, and packs the inputs whose layout is
+// New creates the workload's primitive, and packs the tensors whose layout is
 // left open.
 func (l *Library) New(w *workload.Workload) (*Primitive, error) {
 	p := &Primitive{lib: l}
@@ -36,11 +38,19 @@ func (l *Library) New(w *workload.Workload) (*Primitive, error) {
 		if b.Layout != cases.AnyLayout {
 			arg.memory = p.memory(p.desc(b.Tensor), w.Memory[b.ID])
 		} else if p.err == nil {
-			arg.memory = p.pack(workload.Plain(b.Tensor), w.Memory[b.ID], l.api.QueryDesc(pd, queryExecArgMD, arg.arg))
+			plain, chosen := workload.Plain(b.Tensor), l.api.QueryDesc(pd, queryExecArgMD, arg.arg)
+			arg.memory = p.pack(plain, w.Memory[b.ID], chosen)
+			if workload.IsOutput(b.ID) {
+				md := p.desc(plain)
+				p.unpack = append(p.unpack, p.reorder(chosen, arg.memory, md, p.memory(md, w.Memory[b.ID])))
+			}
 		}
 		args = append(args, arg)
 	}
-	p.bind(pd, args)
+	p.call = p.bind(pd, args)
+	var impl *byte
+	p.do("asking for the implementation", func() status { return l.api.QueryText(pd, queryImplInfo, 0, &impl) })
+	p.impl = unix.BytePtrToString(impl)
 	if p.err != nil {
 		p.Close()
 		return nil, p.err
@@ -53,8 +63,19 @@ func (p *Primitive) Impl() string { return p.impl }
 
 // Run executes the primitive. With OpenMP it has finished when the call
 // returns, so no second call is spent on waiting.
-func (p *Primitive) Run() error {
-	s, _, _ := purego.SyscallN(p.lib.execute, p.call...)
+func (p *Primitive) Run() error { return p.execute(p.call) }
+
+// Store runs the primitive, and leaves all outputs in the workload's buffers.
+func (p *Primitive) Store() error {
+	err := p.Run()
+	for _, call := range p.unpack {
+		err = errors.Join(err, p.execute(call))
+	}
+	return err
+}
+
+func (p *Primitive) execute(call []uintptr) error {
+	s, _, _ := purego.SyscallN(p.lib.execute, call...)
 	return p.lib.check("executing", status(s))
 }
 
@@ -154,28 +175,28 @@ func (p *Primitive) pack(t cases.Tensor, buf []byte, to handle) handle {
 			set(i, v)
 		}
 	}
-	l, from := p.lib, p.desc(t)
-	src := p.memory(from, buf)
-	dst := p.memory(to, workload.Alloc(int(l.api.DescSize(to))))
-	pd := p.create("the reorder that packs an input", l.api.DestroyPD, func(pd *handle) status {
-		return l.api.Reorder(pd, from, l.engine, to, l.engine, 0)
-	})
-	p.bind(pd, []execArg{{argSrc, src}, {argDst, dst}})
-	if p.err == nil {
-		p.err = p.Run()
+	from, dst := p.desc(t), p.memory(to, workload.Alloc(int(p.lib.api.DescSize(to))))
+	if call := p.reorder(from, p.memory(from, buf), to, dst); p.err == nil {
+		p.err = p.execute(call)
 	}
 	return dst
 }
 
-// bind makes Run execute a primitive of pd on args.
-func (p *Primitive) bind(pd handle, args []execArg) {
+// reorder returns the call that copies src to dst, whose descriptors are from and to.
+func (p *Primitive) reorder(from, src, to, dst handle) []uintptr {
+	l := p.lib
+	pd := p.create("the reorder of an open layout", l.api.DestroyPD, func(pd *handle) status {
+		return l.api.Reorder(pd, from, l.engine, to, l.engine, 0)
+	})
+	return p.bind(pd, []execArg{{argSrc, src}, {argDst, dst}})
+}
+
+// bind returns the call that executes a primitive of pd on args.
+func (p *Primitive) bind(pd handle, args []execArg) []uintptr {
 	api := &p.lib.api
 	primitive := p.create("the primitive", api.DestroyPrimitive, func(h *handle) status {
 		return api.NewPrimitive(h, pd)
 	})
-	var impl *byte
-	p.do("asking for the implementation", func() status { return api.QueryText(pd, queryImplInfo, 0, &impl) })
-	p.impl = unix.BytePtrToString(impl)
 	p.pinned.Pin(&args[0])
-	p.call = []uintptr{uintptr(primitive), uintptr(p.lib.stream), uintptr(len(args)), uintptr(unsafe.Pointer(&args[0]))}
+	return []uintptr{uintptr(primitive), uintptr(p.lib.stream), uintptr(len(args)), uintptr(unsafe.Pointer(&args[0]))}
 }

@@ -2,13 +2,14 @@ package workload
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/dnngen/dnngen/tests/bench/internal/results"
 	"github.com/dnngen/dnngen/tests/internal/cases"
 )
 
-// Work counts a case's bytes, and the operations of a matmul or a convolution.
-// Products with padding count, as is usual.
+// Work counts a case's bytes, and the operations of a matmul, an inner product, a
+// convolution or one of their gradients. Products with padding count, as is usual.
 func Work(c *cases.Case) (results.Work, error) {
 	w := results.Work{Peak: results.PeakF32}
 	for _, b := range c.Buffers() {
@@ -17,16 +18,24 @@ func Work(c *cases.Case) (results.Work, error) {
 			return w, fmt.Errorf("%s: %v: %w", c.Name, b.ID, err)
 		}
 		w.Bytes += p.Bytes
-		if b.ID == Dst {
-			w.Written = p.Bytes
+		if IsOutput(b.ID) {
+			w.Written += p.Bytes
 		}
 	}
-	src, dst, terms := c.Args["src"], c.Args[Dst.Arg], 0
+	// A gradient has the dimensions of its tensor, and takes as many products.
+	arg := func(name string) cases.Tensor {
+		if t, ok := c.Args[name]; ok {
+			return t
+		}
+		return c.Args["diff_"+name]
+	}
+	forward, _, _ := strings.Cut(c.Primitive, "_backward")
+	src, dst, terms := arg("src"), arg(Dst.Arg), 0
 	switch {
-	case c.Primitive == "matmul" && len(src.Dims) > 0:
+	case forward == "matmul" && len(src.Dims) > 0:
 		terms = src.Dims[len(src.Dims)-1]
-	case c.Primitive == "convolution" && len(dst.Dims) > 1:
-		terms = c.Args["weights"].Dims.Product() / max(dst.Dims[1], 1)
+	case (forward == "convolution" || forward == "inner_product") && len(dst.Dims) > 1:
+		terms = arg("weights").Dims.Product() / max(dst.Dims[1], 1)
 	}
 	w.Operations = 2 * float64(terms) * float64(dst.Dims.Product())
 	switch src.Type {

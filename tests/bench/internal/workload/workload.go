@@ -2,16 +2,30 @@
 package workload
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/dnngen/dnngen/tests/internal/cases"
 )
 
-// Dst names the output that is compared.
+// Dst names the output of most primitives.
 var Dst = cases.ID{Arg: "dst"}
+
+// IsOutput reports whether a buffer is a result that the contenders must agree on:
+// a destination, or a gradient other than the given one.
+func IsOutput(id cases.ID) bool {
+	return id.Role == cases.Data && (strings.HasPrefix(id.Arg, "dst") || strings.HasPrefix(id.Arg, "diff_") && id.Arg != "diff_dst")
+}
+
+// Outputs lists a case's buffers for which IsOutput holds.
+func Outputs(c *cases.Case) []cases.Buffer {
+	return slices.DeleteFunc(c.Buffers(), func(b cases.Buffer) bool { return !IsOutput(b.ID) })
+}
 
 // A Workload is a case with its buffers. Both contenders run on these very
 // buffers, so neither has an advantage in alignment or paging.
@@ -39,8 +53,8 @@ func Alloc(n int) []byte {
 
 // New fills the case's buffers, the same way each time.
 func New(c *cases.Case) (*Workload, error) {
-	if dst, ok := c.Args[Dst.Arg]; !ok || dst.Layout == cases.AnyLayout {
-		return nil, fmt.Errorf("a benchmark needs a %v with a definite layout", Dst)
+	if len(Outputs(c)) == 0 {
+		return nil, errors.New("a benchmark needs an output")
 	}
 	w := &Workload{Case: c, Memory: map[cases.ID][]byte{}}
 	random := rand.New(rand.NewPCG(1, 2))
