@@ -10,7 +10,7 @@ import (
 func TestGeneratedFilesAreFresh(t *testing.T) {
 	for _, line := range []string{
 		"generate -check -out ../generated -docs ../docs/reference .",
-		"generate -check ../examples/swiglu",
+		"generate -check -out ../examples/swiglu/internal ../examples/swiglu",
 		"check functions",
 	} {
 		var out strings.Builder

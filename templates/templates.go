@@ -1,11 +1,14 @@
-// Package templates holds the generator's text templates: the scaffold of a new
-// spec, the tests of a generated package, and the reference pages.
+// Package templates embeds the generator's text templates: the scaffold of a new
+// spec, the tests of a generated package, and the reference pages. It has no API.
 package templates
 
-import "embed"
+import (
+	"embed"
 
-// FS holds the templates. Their names and their data are the generator's own, and
-// may change in any release.
-//
+	"github.com/dnngen/dnngen/internal/embedded"
+)
+
 //go:embed *.tmpl
-var FS embed.FS
+var files embed.FS
+
+func init() { embedded.Templates = files }

@@ -29,12 +29,12 @@ type ThreadPool interface {
 // NewStream returns an in-order stream that runs on the borrowed pool instead of
 // the engine's own. With a nil pool, work runs on the goroutine that submits it.
 func NewStream(e *dnn.Engine, pool ThreadPool) (*dnn.Stream, error) {
-	return NewStreamWithOptions(e, pool, dnn.StreamOptions{})
+	return StreamFromPool(e, pool, dnn.StreamOptions{})
 }
 
-// NewStreamWithOptions is [NewStream] for a stream that is out of order or keeps
-// a profile.
-func NewStreamWithOptions(e *dnn.Engine, pool ThreadPool, o dnn.StreamOptions) (*dnn.Stream, error) {
+// StreamFromPool is [NewStream] with options, for a stream that is out of order or
+// keeps a profile.
+func StreamFromPool(e *dnn.Engine, pool ThreadPool, o dnn.StreamOptions) (*dnn.Stream, error) {
 	options := driver.QueueOptions{OutOfOrder: o.OutOfOrder, Profiling: o.Profiling}
 	s, err := (*core.Engine)(e).NewStream(options, func(d driver.Device, o driver.QueueOptions) (driver.Queue, error) {
 		if d, ok := d.(*device); ok {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dnngen/dnngen/examples/llama/transformer"
+	"github.com/dnngen/dnngen/internal/transformer"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 

@@ -6,8 +6,8 @@
 // The text goes to standard output and the speed to standard error. Andrej
 // Karpathy publishes such models at huggingface.co/karpathy/tinyllamas.
 //
-// The model is in package transformer, where all tensor maths runs in generated
-// packages.
+// The model is in the module's internal/transformer, where all tensor maths runs in
+// generated packages.
 package main
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/dnngen/dnngen/backends/cpu"
 	"github.com/dnngen/dnngen/backends/levelzero"
 	"github.com/dnngen/dnngen/backends/opencl"
-	"github.com/dnngen/dnngen/examples/llama/transformer"
+	"github.com/dnngen/dnngen/internal/transformer"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 

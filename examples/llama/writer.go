@@ -7,7 +7,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/dnngen/dnngen/examples/llama/transformer"
+	"github.com/dnngen/dnngen/internal/transformer"
 )
 
 // A writer continues a prompt.

@@ -1,8 +1,8 @@
-// Swiglu runs a primitive that dnngen does not ship. The package in swiglu/ is
-// generated from swiglu.toml.
+// Swiglu runs a primitive that dnngen does not ship. The package in internal/swiglu
+// is generated from swiglu.toml.
 package main
 
-//go:generate go run github.com/dnngen/dnngen/cmd/dnngen swiglu.toml
+//go:generate go run github.com/dnngen/dnngen/cmd/dnngen -out internal swiglu.toml
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 	"log"
 
 	"github.com/dnngen/dnngen/backends/cpu"
-	"github.com/dnngen/dnngen/examples/swiglu/swiglu"
+	"github.com/dnngen/dnngen/examples/swiglu/internal/swiglu"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 

@@ -4,6 +4,8 @@
 package batchnorm
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -16,6 +18,52 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("N", 2),
 	kerneltest.Size("C", 64),
 	kerneltest.Size("I", 28, 28),
+}
+
+// This is the spec's worked example "inference".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src:      dnn.Dense(dnn.F32, 2, 2),
+		Dst:      dnn.Dense(dnn.F32, 2, 2),
+		Mean:     dnn.Dense(dnn.F32, 2),
+		Variance: dnn.Dense(dnn.F32, 2),
+		Attrs:    Attrs{Epsilon: dnn.Some[float32](0), GlobalStats: true},
+	}))
+	args := Args{
+		Src:      exampleValue(dnn.NewFrom(s, []float32{3, 10, 5, 40}, 2, 2)),
+		Dst:      exampleValue(dnn.New[float32](eng, 2, 2)),
+		Mean:     exampleValue(dnn.NewFrom(s, []float32{1, 10}, 2)),
+		Variance: exampleValue(dnn.NewFrom(s, []float32{4, 100}, 2)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 4, 3))
+	// Output:
+	// dst [1 0 2 3]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

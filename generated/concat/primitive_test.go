@@ -4,6 +4,8 @@
 package concat
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -19,6 +21,54 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("C", 384),
 	kerneltest.Size("B"),
 	kerneltest.Attr("axis", kernel.Int(1)),
+}
+
+// This is the spec's worked example "columns".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src: []dnn.Desc{
+			dnn.Dense(dnn.F32, 2, 1),
+			dnn.Dense(dnn.F32, 2, 2),
+		},
+		Dst:   dnn.Dense(dnn.F32, 2, 3),
+		Attrs: Attrs{Axis: 1},
+	}))
+	args := Args{
+		Src: []dnn.AnyTensor{
+			exampleValue(dnn.NewFrom(s, []float32{1, 2}, 2, 1)),
+			exampleValue(dnn.NewFrom(s, []float32{3, 4, 5, 6}, 2, 2)),
+		},
+		Dst: exampleValue(dnn.New[float32](eng, 2, 3)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 6, 2))
+	// Output:
+	// dst [1 3 4 2 5 6]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

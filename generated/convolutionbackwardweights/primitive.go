@@ -95,6 +95,16 @@ func Do[X dnn.AnyTensor](s *dnn.Stream, src X, diffDst dnn.AnyTensor, dims []int
 	return kernel.Do[X](definition, s, kernel.Args{Tensors: tensors[:]}, attrs.untyped(), dims)
 }
 
+// DoWith runs any problem of convolution_backward_weights on s in one call, and
+// returns diff_weights. Descriptors that cfg leaves out are those of the
+// tensors in args. The engine caches the primitive.
+//
+// If args lacks diff_weights, it is allocated as cfg describes it.
+func DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
+	tensors := args.tensors()
+	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:]})
+}
+
 // tensors returns the tensors of a in the order of the declaration.
 func (a *Args) tensors() [4]kernel.Tensors {
 	return [4]kernel.Tensors{

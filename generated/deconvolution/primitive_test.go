@@ -4,6 +4,8 @@
 package deconvolution
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -21,6 +23,50 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("I", 28, 28),
 	kerneltest.Size("K", 2, 2),
 	kerneltest.Attr("strides", kernel.Ints([]int{2, 2})),
+}
+
+// This is the spec's worked example "stride_two".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src:     dnn.Dense(dnn.F32, 1, 1, 2),
+		Weights: dnn.Dense(dnn.F32, 1, 1, 3),
+		Dst:     dnn.Dense(dnn.F32, 1, 1, 5),
+		Attrs:   Attrs{Strides: []int{2}},
+	}))
+	args := Args{
+		Src:     exampleValue(dnn.NewFrom(s, []float32{1, 2}, 1, 1, 2)),
+		Weights: exampleValue(dnn.NewFrom(s, []float32{1, 10, 100}, 1, 1, 3)),
+		Dst:     exampleValue(dnn.New[float32](eng, 1, 1, 5)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 5, 1))
+	// Output:
+	// dst [1 10 102 20 200]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

@@ -17,8 +17,8 @@ type Config struct {
 	// f8_e5m2, f8_e4m3, s32, s8, u8, s4 or u4.
 	Table dnn.Desc
 
-	// Ids describes the input ids, of shape [I...] and type s32.
-	Ids dnn.Desc
+	// Indices describes the input indices, of shape [I...] and type s32.
+	Indices dnn.Desc
 
 	// Dst describes the output dst, of shape [I..., D...] and type f32, f16, bf16,
 	// f8_e5m2, f8_e4m3, s32, s8, u8, s4 or u4.
@@ -104,7 +104,7 @@ func (c *Config) untyped() kernel.Config {
 	return kernel.Config{
 		Args: [][]kernel.ArgConfig{
 			kernel.Arg(c.Table, c.Scales.Table, c.ZeroPoints.Table),
-			kernel.Arg(c.Ids, dnn.Quant{}, dnn.Quant{}),
+			kernel.Arg(c.Indices, dnn.Quant{}, dnn.Quant{}),
 			kernel.Arg(c.Dst, c.Scales.Dst, c.ZeroPoints.Dst),
 		},
 		PostOps: c.PostOps.chain,

@@ -24,7 +24,7 @@ func routines() []kernel.Routine {
 const declaration = `{
 	"version": 1,
 	"name": "gather",
-	"compute": "dst[i, d] = table[ids[i], d]",
+	"compute": "dst[i, d] = table[indices[i], d]",
 	"post_ops": ["eltwise", "sum", "binary", "prelu"],
 	"args": [
 		{
@@ -34,7 +34,7 @@ const declaration = `{
 			"scales": {"any": true},
 			"zero_points": {"any": true}
 		},
-		{"name": "ids", "shape": "I...", "types": ["s32"]},
+		{"name": "indices", "shape": "I...", "types": ["s32"]},
 		{
 			"name": "dst",
 			"role": "out",

@@ -3,22 +3,22 @@
 
 // Package gather provides the gather primitive.
 //
-// Looks up rows of a table, as an embedding does. An id outside the table is an
-// error.
+// Looks up rows of a table, as an embedding does. An index outside the table is
+// an error.
 //
 // # Formula
 //
-//	dst[i, d] = table[ids[i], d]
+//	dst[i, d] = table[indices[i], d]
 //
 // # Shapes
 //
-//	table  [V, D...]     input
-//	ids    [I...]        input
-//	dst    [I..., D...]  output
+//	table    [V, D...]     input
+//	indices  [I...]        input
+//	dst      [I..., D...]  output
 //
 // # Use
 //
 // [New] checks a [Config] and makes a [Primitive], which runs as often as
-// needed with no allocation. [Do] does it all in one call, and allocates the
-// result.
+// needed with no allocation. [DoWith] does it all in one call, and can allocate
+// the result. [Do] is its short form, for the required inputs alone.
 package gather

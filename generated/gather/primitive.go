@@ -39,8 +39,8 @@ type Args struct {
 	// TableZeroPoints holds the zero-points that [ZeroPoints.Table] announces.
 	TableZeroPoints dnn.AnyTensor
 
-	// Ids is the input [I...].
-	Ids *dnn.Tensor[int32]
+	// Indices is the input [I...].
+	Indices *dnn.Tensor[int32]
 
 	// Dst is the output [I..., D...].
 	Dst dnn.AnyTensor
@@ -75,9 +75,9 @@ func (p *Primitive) TableDesc() dnn.Desc {
 	return p.base.Desc(0, 0)
 }
 
-// IdsDesc returns the descriptor of ids, with the layout that the engine chose
-// if the choice was left to it.
-func (p *Primitive) IdsDesc() dnn.Desc {
+// IndicesDesc returns the descriptor of indices, with the layout that the
+// engine chose if the choice was left to it.
+func (p *Primitive) IndicesDesc() dnn.Desc {
 	return p.base.Desc(1, 0)
 }
 
@@ -94,17 +94,28 @@ func (p *Primitive) Impl() string {
 
 // Do runs gather on s in one call, and returns dst as a new tensor with the
 // element type of table. The engine caches the primitive.
-func Do[X dnn.AnyTensor](s *dnn.Stream, table X, ids *dnn.Tensor[int32]) (X, error) {
-	args := Args{Table: table, Ids: ids}
+func Do[X dnn.AnyTensor](s *dnn.Stream, table X, indices *dnn.Tensor[int32]) (X, error) {
+	args := Args{Table: table, Indices: indices}
 	tensors := args.tensors()
 	return kernel.Do[X](definition, s, kernel.Args{Tensors: tensors[:], PostOps: args.PostOps}, nil, nil)
+}
+
+// DoWith runs any problem of gather on s in one call, and returns dst.
+// Descriptors that cfg leaves out are those of the tensors in args. The engine
+// caches the primitive.
+//
+// If args lacks dst, it is allocated as cfg describes it. If cfg lacks it too,
+// it is dense, with the first input's element type where the spec allows that.
+func DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
+	tensors := args.tensors()
+	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:], PostOps: args.PostOps})
 }
 
 // tensors returns the tensors of a in the order of the declaration.
 func (a *Args) tensors() [3]kernel.Tensors {
 	return [3]kernel.Tensors{
 		{Data: a.Table, Scales: a.TableScales, ZeroPoints: a.TableZeroPoints},
-		{Data: a.Ids},
+		{Data: a.Indices},
 		{Data: a.Dst, Scales: a.DstScales, ZeroPoints: a.DstZeroPoints},
 	}
 }

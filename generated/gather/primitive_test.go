@@ -4,6 +4,8 @@
 package gather
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -18,6 +20,49 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("I", 128),
 }
 
+// This is the spec's worked example "rows".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Table:   dnn.Dense(dnn.F32, 3, 2),
+		Indices: dnn.Dense(dnn.S32, 3),
+		Dst:     dnn.Dense(dnn.F32, 3, 2),
+	}))
+	args := Args{
+		Table:   exampleValue(dnn.NewFrom(s, []float32{1, 2, 3, 4, 5, 6}, 3, 2)),
+		Indices: exampleValue(dnn.NewFrom(s, []int32{2, 0, 2}, 3)),
+		Dst:     exampleValue(dnn.New[float32](eng, 3, 2)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 6, 2))
+	// Output:
+	// dst [5 6 1 2 5 6]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
+}
+
 // TestExamples runs the spec's worked examples.
 func TestExamples(t *testing.T) {
 	for _, isa := range cpu.ISAs() {
@@ -26,14 +71,14 @@ func TestExamples(t *testing.T) {
 
 			t.Run("rows", func(t *testing.T) {
 				cfg := Config{
-					Table: dnn.Dense(dnn.F32, 3, 2),
-					Ids:   dnn.Dense(dnn.S32, 3),
-					Dst:   dnn.Dense(dnn.F32, 3, 2),
+					Table:   dnn.Dense(dnn.F32, 3, 2),
+					Indices: dnn.Dense(dnn.S32, 3),
+					Dst:     dnn.Dense(dnn.F32, 3, 2),
 				}
 				args := Args{
-					Table: kerneltest.Tensor(t, eng, cfg.Table, 1, 2, 3, 4, 5, 6),
-					Ids:   kerneltest.Tensor(t, eng, cfg.Ids, 2, 0, 2).(*dnn.Tensor[int32]),
-					Dst:   kerneltest.Tensor(t, eng, cfg.Dst),
+					Table:   kerneltest.Tensor(t, eng, cfg.Table, 1, 2, 3, 4, 5, 6),
+					Indices: kerneltest.Tensor(t, eng, cfg.Indices, 2, 0, 2).(*dnn.Tensor[int32]),
+					Dst:     kerneltest.Tensor(t, eng, cfg.Dst),
 				}
 				s := runExample(t, eng, cfg, args)
 				kerneltest.Expect(t, s, args.Dst, 5, 6, 1, 2, 5, 6)

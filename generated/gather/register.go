@@ -25,7 +25,7 @@ func binding() kernel.Binding[Config, Args] {
 // typedConfig is the inverse of Config.untyped.
 func typedConfig(u kernel.Config) (c Config) {
 	c.Table, c.Scales.Table, c.ZeroPoints.Table = u.Args[0][0].Desc, u.Args[0][0].Scales, u.Args[0][0].ZeroPoints
-	c.Ids = u.Args[1][0].Desc
+	c.Indices = u.Args[1][0].Desc
 	c.Dst, c.Scales.Dst, c.ZeroPoints.Dst = u.Args[2][0].Desc, u.Args[2][0].Scales, u.Args[2][0].ZeroPoints
 	return c
 }
@@ -36,7 +36,7 @@ func typedArgs(u *kernel.Args) Args {
 		Table:           u.Tensors[0].Data,
 		TableScales:     u.Tensors[0].Scales,
 		TableZeroPoints: u.Tensors[0].ZeroPoints,
-		Ids:             kernel.Typed[int32](u.Tensors[1].Data),
+		Indices:         kernel.Typed[int32](u.Tensors[1].Data),
 		Dst:             u.Tensors[2].Data,
 		DstScales:       u.Tensors[2].Scales,
 		DstZeroPoints:   u.Tensors[2].ZeroPoints,

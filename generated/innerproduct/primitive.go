@@ -115,6 +115,17 @@ func Do[X dnn.AnyTensor](s *dnn.Stream, src X, weights dnn.AnyTensor) (X, error)
 	return kernel.Do[X](definition, s, kernel.Args{Tensors: tensors[:], PostOps: args.PostOps}, nil, nil)
 }
 
+// DoWith runs any problem of inner_product on s in one call, and returns dst.
+// Descriptors that cfg leaves out are those of the tensors in args. The engine
+// caches the primitive.
+//
+// If args lacks dst, it is allocated as cfg describes it. If cfg lacks it too,
+// it is dense, with the first input's element type where the spec allows that.
+func DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
+	tensors := args.tensors()
+	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:], PostOps: args.PostOps})
+}
+
 // tensors returns the tensors of a in the order of the declaration.
 func (a *Args) tensors() [4]kernel.Tensors {
 	return [4]kernel.Tensors{

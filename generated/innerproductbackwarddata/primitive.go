@@ -86,6 +86,18 @@ func Do[X dnn.AnyTensor](s *dnn.Stream, diffDst X, weights dnn.AnyTensor) (X, er
 	return kernel.Do[X](definition, s, kernel.Args{Tensors: tensors[:]}, nil, nil)
 }
 
+// DoWith runs any problem of inner_product_backward_data on s in one call, and
+// returns diff_src. Descriptors that cfg leaves out are those of the tensors in
+// args. The engine caches the primitive.
+//
+// If args lacks diff_src, it is allocated as cfg describes it. If cfg lacks it
+// too, it is dense, with the first input's element type where the spec allows
+// that.
+func DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
+	tensors := args.tensors()
+	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:]})
+}
+
 // tensors returns the tensors of a in the order of the declaration.
 func (a *Args) tensors() [3]kernel.Tensors {
 	return [3]kernel.Tensors{

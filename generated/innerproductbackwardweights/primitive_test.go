@@ -4,6 +4,8 @@
 package innerproductbackwardweights
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -17,6 +19,53 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("C", 768),
 	kerneltest.Size("I"),
 	kerneltest.Size("OC", 768),
+}
+
+// This is the spec's worked example "batch_of_two".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src:         dnn.Dense(dnn.F32, 2, 3),
+		DiffDst:     dnn.Dense(dnn.F32, 2, 2),
+		DiffWeights: dnn.Dense(dnn.F32, 2, 3),
+		DiffBias:    dnn.Dense(dnn.F32, 2),
+	}))
+	args := Args{
+		Src:         exampleValue(dnn.NewFrom(s, []float32{1, 2, 3, 4, 5, 6}, 2, 3)),
+		DiffDst:     exampleValue(dnn.NewFrom(s, []float32{1, 0, 10, -1}, 2, 2)),
+		DiffWeights: exampleValue(dnn.New[float32](eng, 2, 3)),
+		DiffBias:    exampleValue(dnn.New[float32](eng, 2)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("diff_weights", exampleRead[float32](s, args.DiffWeights, 6, 1))
+	fmt.Println("diff_bias", exampleRead[float32](s, args.DiffBias, 2, 2))
+	// Output:
+	// diff_weights [41 52 63 -4 -5 -6]
+	// diff_bias [11 -1]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

@@ -4,6 +4,8 @@
 package layernorm
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -15,6 +17,58 @@ import (
 var problemHints = []kerneltest.Hint{
 	kerneltest.Size("A", 128),
 	kerneltest.Size("C", 768),
+}
+
+// This is the spec's worked example "with_statistics".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src:      dnn.Dense(dnn.F32, 1, 2),
+		Shift:    dnn.Dense(dnn.F32, 2),
+		Dst:      dnn.Dense(dnn.F32, 1, 2),
+		Mean:     dnn.Dense(dnn.F32, 1),
+		Variance: dnn.Dense(dnn.F32, 1),
+		Attrs:    Attrs{Epsilon: dnn.Some[float32](0)},
+	}))
+	args := Args{
+		Src:      exampleValue(dnn.NewFrom(s, []float32{1, 5}, 1, 2)),
+		Shift:    exampleValue(dnn.NewFrom(s, []float32{10, 20}, 2)),
+		Dst:      exampleValue(dnn.New[float32](eng, 1, 2)),
+		Mean:     exampleValue(dnn.New[float32](eng, 1)),
+		Variance: exampleValue(dnn.New[float32](eng, 1)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 2, 2))
+	fmt.Println("mean", exampleRead[float32](s, args.Mean, 1, 3))
+	fmt.Println("variance", exampleRead[float32](s, args.Variance, 1, 3))
+	// Output:
+	// dst [9 21]
+	// mean [3]
+	// variance [4]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

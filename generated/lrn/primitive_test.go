@@ -4,6 +4,8 @@
 package lrn
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -20,6 +22,48 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Attr("local_size", kernel.Int(5)),
 	kerneltest.Attr("alpha", kernel.Float(0.0001)),
 	kerneltest.Attr("beta", kernel.Float(0.75)),
+}
+
+// This is the spec's worked example "across".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src:   dnn.Dense(dnn.F32, 1, 2, 1),
+		Dst:   dnn.Dense(dnn.F32, 1, 2, 1),
+		Attrs: Attrs{LocalSize: 3, Alpha: 3, Beta: 0.5, K: dnn.Some[float32](0)},
+	}))
+	args := Args{
+		Src: exampleValue(dnn.NewFrom(s, []float32{3, 4}, 1, 2, 1)),
+		Dst: exampleValue(dnn.New[float32](eng, 1, 2, 1)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 2, 3))
+	// Output:
+	// dst [0.6 0.8]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

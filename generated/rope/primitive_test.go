@@ -4,6 +4,8 @@
 package rope
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -17,6 +19,50 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("H", 16),
 	kerneltest.Size("L", 64),
 	kerneltest.Size("D", 64),
+}
+
+// This is the spec's worked example "adjacent".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src:       dnn.Dense(dnn.F32, 1, 1, 1, 4),
+		Positions: dnn.Dense(dnn.S32, 1, 1),
+		Dst:       dnn.Dense(dnn.F32, 1, 1, 1, 4),
+		Attrs:     Attrs{Base: dnn.Some[float32](4)},
+	}))
+	args := Args{
+		Src:       exampleValue(dnn.NewFrom(s, []float32{1, 0, 0, 1}, 1, 1, 1, 4)),
+		Positions: exampleValue(dnn.NewFrom(s, []int32{1}, 1, 1)),
+		Dst:       exampleValue(dnn.New[float32](eng, 1, 1, 1, 4)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 4, 2))
+	// Output:
+	// dst [0.54 0.84 -0.48 0.88]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

@@ -4,6 +4,8 @@
 package sdpa
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -20,6 +22,52 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("S", 128),
 	kerneltest.Size("D", 64),
 	kerneltest.Size("E", 64),
+}
+
+// This is the spec's worked example "causal".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Q:     dnn.Dense(dnn.F32, 1, 1, 2, 1),
+		K:     dnn.Dense(dnn.F32, 1, 1, 2, 1),
+		V:     dnn.Dense(dnn.F32, 1, 1, 2, 2),
+		Dst:   dnn.Dense(dnn.F32, 1, 1, 2, 2),
+		Attrs: Attrs{Causal: CausalTopLeft},
+	}))
+	args := Args{
+		Q:   exampleValue(dnn.NewFrom(s, []float32{1, 0}, 1, 1, 2, 1)),
+		K:   exampleValue(dnn.NewFrom(s, []float32{5, 7}, 1, 1, 2, 1)),
+		V:   exampleValue(dnn.NewFrom(s, []float32{10, 0, 20, 2}, 1, 1, 2, 2)),
+		Dst: exampleValue(dnn.New[float32](eng, 1, 1, 2, 2)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 4, 2))
+	// Output:
+	// dst [10 0 15 1]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

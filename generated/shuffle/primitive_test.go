@@ -4,6 +4,8 @@
 package shuffle
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -19,6 +21,48 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("B", 28, 28),
 	kerneltest.Attr("axis", kernel.Int(1)),
 	kerneltest.Attr("group_size", kernel.Int(4)),
+}
+
+// This is the spec's worked example "pairs".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src:   dnn.Dense(dnn.F32, 6),
+		Dst:   dnn.Dense(dnn.F32, 6),
+		Attrs: Attrs{GroupSize: 2},
+	}))
+	args := Args{
+		Src: exampleValue(dnn.NewFrom(s, []float32{0, 1, 2, 3, 4, 5}, 6)),
+		Dst: exampleValue(dnn.New[float32](eng, 6)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 6, 2))
+	// Output:
+	// dst [0 2 4 1 3 5]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

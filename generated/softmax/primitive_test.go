@@ -4,6 +4,7 @@
 package softmax
 
 import (
+	"fmt"
 	"math"
 	"testing"
 
@@ -19,6 +20,48 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("C", 512),
 	kerneltest.Size("B"),
 	kerneltest.Attr("axis", kernel.Int(1)),
+}
+
+// This is the spec's worked example "rows".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src:   dnn.Dense(dnn.F32, 2, 2),
+		Dst:   dnn.Dense(dnn.F32, 2, 2),
+		Attrs: Attrs{Axis: -1},
+	}))
+	args := Args{
+		Src: exampleValue(dnn.NewFrom(s, []float32{0, 0, 1, float32(math.Inf(-1))}, 2, 2)),
+		Dst: exampleValue(dnn.New[float32](eng, 2, 2)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 4, 3))
+	// Output:
+	// dst [0.5 0.5 1 0]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

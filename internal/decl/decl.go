@@ -137,11 +137,14 @@ func (s *Spec) Encode() (string, error) {
 	return text.String(), err
 }
 
-// Decode reads the text that Encode wrote.
+// Decode reads the text that Encode wrote. It refuses a key of a later release, since
+// to ignore that would change what the primitive means.
 func Decode(text string) (*Spec, error) {
 	var s Spec
-	if err := json.Unmarshal([]byte(text), &s); err != nil {
-		return nil, fmt.Errorf("reading a primitive's declaration: %w", err)
+	dec := json.NewDecoder(strings.NewReader(text))
+	dec.DisallowUnknownFields()
+	if err := dec.Decode(&s); err != nil {
+		return nil, fmt.Errorf("reading a primitive's declaration, which a later dnngen may have written: %w", err)
 	}
 	if s.Version < 1 || s.Version > Version {
 		return nil, fmt.Errorf("%s is declared in version %d, but this dnngen reads versions up to %d", s.Name, s.Version, Version)

@@ -10,7 +10,7 @@ import (
 // Type is an element type. Zero is no type.
 type Type uint8
 
-// The element types.
+// The element types. Package dnn publishes their numbers, so a new one goes last.
 const (
 	F32 Type = iota + 1
 	F16

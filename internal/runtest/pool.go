@@ -64,7 +64,7 @@ func CPUStream(e *dnn.Engine, pool string, o dnn.StreamOptions) (*dnn.Stream, er
 	case "own":
 		return e.NewStream(o)
 	case "none":
-		return cpu.NewStreamWithOptions(e, nil, o)
+		return cpu.StreamFromPool(e, nil, o)
 	}
-	return cpu.NewStreamWithOptions(e, &Pool{Workers: 4, Early: pool != "blocking", Lazy: pool == "lazy"}, o)
+	return cpu.StreamFromPool(e, &Pool{Workers: 4, Early: pool != "blocking", Lazy: pool == "lazy"}, o)
 }

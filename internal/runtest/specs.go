@@ -4,10 +4,12 @@ package runtest
 
 import (
 	"testing"
+	"unsafe"
 
 	"github.com/dnngen/dnngen/internal/decl"
 	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/lower"
+	"github.com/dnngen/dnngen/internal/vector"
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/runtime/kernel"
 )
@@ -96,7 +98,7 @@ func Define(t testing.TB, spec *decl.Spec, hook func(*kernel.Call)) *kernel.Defi
 			if hook != nil {
 				hook(c)
 			}
-			r.Interpret(c)
+			r.Interpret((*vector.Call)(unsafe.Pointer(c)))
 		}})
 	}
 	return kernel.Define(1, Must(spec.Encode()), func() []kernel.Routine { return code })

@@ -41,7 +41,7 @@ func ParseDataType(name string) (DataType, error) {
 }
 
 // Element lists the Go types in which tensors are held, in the order of the
-// [DataType] constants. The list may grow.
+// [DataType] constants. The list may grow, so a type switch on it needs a default.
 type Element interface {
 	float32 | Float16 | BFloat16 | Float8E5M2 | Float8E4M3 | int32 | int8 | uint8 | Int4x2 | Uint4x2
 }

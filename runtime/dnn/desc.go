@@ -7,14 +7,9 @@ import (
 	"github.com/dnngen/dnngen/internal/layout"
 )
 
-const (
-	// MaxRank is the most dimensions that a tensor may have.
-	MaxRank = layout.MaxRank
-
-	// Dynamic stands for a size or a stride that each run of a primitive takes from
-	// its tensors. A stride that would follow from a Dynamic size is Dynamic too.
-	Dynamic = layout.Dynamic
-)
+// Dynamic stands for a size or a stride that each run of a primitive takes from
+// its tensors. A stride that would follow from a Dynamic size is Dynamic too.
+const Dynamic = layout.Dynamic
 
 // Desc describes a tensor: its element type, its dimensions in logical order, and
 // its layout in memory. The zero value is an absent tensor.
@@ -55,6 +50,9 @@ func (d Desc) Err() error { return d.inner().Err() }
 
 // Type returns the element type.
 func (d Desc) Type() DataType { return DataType(d.inner().Type()) }
+
+// Rank returns the number of dimensions.
+func (d Desc) Rank() int { return d.inner().Rank() }
 
 // Dims returns a copy of the dimensions.
 func (d Desc) Dims() []int { return slices.Clone(d.inner().Dims()) }

@@ -1,6 +1,7 @@
 package dnn
 
 import (
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -34,6 +35,25 @@ func New[T Element](e *Engine, dims ...int) (*Tensor[T], error) {
 	return (*Tensor[T])(t), err
 }
 
+// NewFrom is [New] on the engine of s, and then [Write]: it returns a dense tensor that
+// holds a copy of data. Unlike [Wrap], it works on every engine.
+func NewFrom[T Element](s *Stream, data []T, dims ...int) (*Tensor[T], error) {
+	if s == nil {
+		return nil, fault.Invalid("making a tensor: the stream is nil")
+	}
+	if err := checkDense(data, dims); err != nil {
+		return nil, fmt.Errorf("making a tensor: %w", err)
+	}
+	t, err := New[T](s.Engine(), dims...)
+	if err != nil {
+		return nil, err
+	}
+	if err := Write(s, t, data); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
 // Alloc allocates a tensor of zeros, which is a *[Tensor] of desc's element type.
 // Its memory is aligned to 64 bytes.
 func Alloc(e *Engine, desc Desc) (AnyTensor, error) {
@@ -43,15 +63,21 @@ func Alloc(e *Engine, desc Desc) (AnyTensor, error) {
 
 // Wrap returns a dense tensor over data, which must hold exactly its elements.
 // It never copies: on an engine that cannot alias Go memory it returns
-// [ErrUnimplemented]. Code for any engine uses [New], [Write] and [Read].
+// [ErrUnimplemented]. Code for any engine uses [NewFrom], [Write] and [Read].
 func Wrap[T Element](e *Engine, data []T, dims ...int) (*Tensor[T], error) {
-	desc := layout.Dense(typeOf[T](), dims)
-	if desc.Err() == nil && !desc.IsDynamic() {
-		if err := checkLength(&desc, data); err != nil {
-			return nil, fmt.Errorf("wrapping a tensor: %w", err)
-		}
+	if err := checkDense(data, dims); err != nil {
+		return nil, fmt.Errorf("wrapping a tensor: %w", err)
 	}
-	return WrapDesc(e, data, Desc(desc))
+	return WrapDesc(e, data, Desc(layout.Dense(typeOf[T](), dims)))
+}
+
+// checkDense checks that data fills dims, if a tensor can have those.
+func checkDense[T Element](data []T, dims []int) error {
+	desc := layout.Dense(typeOf[T](), dims)
+	if desc.Err() != nil || desc.IsDynamic() {
+		return nil
+	}
+	return checkLength(&desc, data)
 }
 
 // WrapDesc is [Wrap] for any layout. Data may be longer than the tensor.

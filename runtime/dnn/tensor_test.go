@@ -210,3 +210,20 @@ func TestRefusedTransfers(t *testing.T) {
 	rt.WantData(t, nibbles, dnn.Uint4x2{}, dnn.NewUint4x2(1, 2), dnn.NewUint4x2(1, 2))
 	rt.Must(s.Copy(rt.Must(dnn.New[int8](e, 0)), rt.Must(dnn.Wrap[int8](e, nil, 0))))
 }
+
+func TestNewFromCopies(t *testing.T) {
+	e := rt.Must(cpu.New(cpu.Options{}))
+	s := rt.Must(e.NewStream(dnn.StreamOptions{}))
+	data := []int8{1, 2, 3, 4}
+	x := rt.Must(dnn.NewFrom(s, data, 2, 2))
+	data[0] = 9
+	rt.WantData(t, x, 1, 2, 3, 4)
+	if rank := x.Desc().Rank(); rank != 2 {
+		t.Errorf("the rank is %d", rank)
+	}
+	rt.WantError(t, rt.Err(dnn.NewFrom(s, data, 1<<30)), dnn.ErrInvalidArgument, "the slice has length 4")
+	rt.WantError(t, rt.Err(dnn.NewFrom(s, data, -4)), dnn.ErrInvalidArgument, "-4")
+	rt.WantError(t, rt.Err(dnn.NewFrom(nil, data, 4)), dnn.ErrInvalidArgument, "stream is nil")
+	rt.OK(t, s.Close())
+	rt.WantError(t, rt.Err(dnn.NewFrom(s, data, 4)), dnn.ErrClosed, "stream")
+}

@@ -3,6 +3,7 @@ package kernel
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dnngen/dnngen/internal/core"
 	"github.com/dnngen/dnngen/internal/dtype"
@@ -15,54 +16,89 @@ import (
 
 // Do runs a primitive from the engine's cache on the inputs in args, and returns
 // its first output in a new dense tensor. That has X's element type or, if X is
-// dnn.AnyTensor, the first input's. Its dimensions are inferred; dims gives them
-// instead for a spec in which they do not follow from the inputs.
+// dnn.AnyTensor, the type that [Definition.DoWith] chooses. Its dimensions are inferred;
+// dims gives them instead for a spec in which they do not follow from the inputs.
 func Do[X dnn.AnyTensor](d *Definition, s *dnn.Stream, args Args, attrs []Attr, dims []int) (X, error) {
 	var none X
-	var t dtype.Type
-	if dnn.AnyTensor(none) != nil {
-		t = bridge.ElementType(none)
-	}
-	output, err := d.do(s, &args, attrs, t, dims)
+	def, err := d.load()
 	if err != nil {
 		return none, err
 	}
-	x, ok := bridge.Wrap(output).(X)
+	config := Config{Args: make([][]ArgConfig, len(def.Spec.Args)), Attrs: attrs}
+	config.describe(&args)
+	cfg, err := config.resolve(def.Spec, false)
+	if err != nil {
+		return none, err
+	}
+	t := resultType(def.Spec, cfg)
+	if dnn.AnyTensor(none) != nil {
+		t = bridge.ElementType(none)
+	}
+	// Inferred dims follow from the rest, so the cache can do without them.
+	cfg.Args[def.Spec.Result.Index] = []problem.Tensor{{Desc: layout.Dense(t, dims)}}
+	output, err := runCached(def, s, cfg, &args, func() error { return inferResult(def, cfg, t) })
+	if err != nil {
+		return none, err
+	}
+	x, ok := output.(X)
 	if !ok {
 		return none, errors.Join(fault.Invalid("the output %s cannot be a %T", output.Desc().String(), none), output.Close())
 	}
 	return x, nil
 }
 
-func (d *Definition) do(s *dnn.Stream, args *Args, attrs []Attr, t dtype.Type, dims []int) (*core.Tensor, error) {
+// DoWith runs a primitive from the engine's cache, and returns its first output. It
+// fills in the descriptors that cfg leaves out from the tensors in args.
+//
+// If args lacks the first output, that is allocated. If cfg lacks it too, it is dense,
+// and has the first input's type if the spec allows that, or else F32, or else the first
+// type allowed.
+func (d *Definition) DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
 	def, err := d.load()
 	if err != nil {
 		return nil, err
 	}
-	spec := def.Spec
+	spec, result := def.Spec, def.Spec.Result.Index
+	cfg.describe(&args)
+	resolved, err := cfg.resolve(spec, false)
+	if err != nil {
+		return nil, err
+	}
+	if len(cfg.Args[result]) == 1 && cfg.Args[result][0].Desc.IsZero() && !spec.NeedsOutputDims() {
+		if err := inferResult(def, resolved, resultType(spec, resolved)); err != nil {
+			return nil, err
+		}
+		// The result's scales and zero-points mean something once it has a rank.
+		cfg.Args[result][0].Desc = dnn.Desc(resolved.Args[result][0].Desc)
+		if resolved, err = cfg.resolve(spec, true); err != nil {
+			return nil, err
+		}
+	}
+	return runCached(def, s, resolved, &args, func() error { return nil })
+}
+
+// runCached runs the primitive that core.CachedPrimitive gives, and returns its first
+// output, which it allocates unless args has it.
+func runCached(def *problem.Definition, s *dnn.Stream, cfg problem.Config, args *Args, complete func() error) (dnn.AnyTensor, error) {
+	name, result := def.Spec.Decl.Name, def.Spec.Result.Index
 	engine := (*core.Engine)(s.Engine())
 	if engine == nil {
-		return nil, fault.Invalid("%s: the stream is nil", spec.Decl.Name)
+		return nil, fault.Invalid("%s: the stream is nil", name)
 	}
-	config := Config{Args: args.describe(len(spec.Args)), Attrs: attrs}
-	cfg, err := config.resolve(spec, false)
+	p, err := core.CachedPrimitive(engine, def, cfg, complete)
 	if err != nil {
 		return nil, err
 	}
-	result := spec.Result.Index
-	if t == 0 {
-		t = firstType(spec, cfg)
-	}
-	// Inferred dims follow from the rest, so the cache can do without them.
-	cfg.Args[result] = []problem.Tensor{{Desc: layout.Dense(t, dims)}}
-	p, err := core.CachedPrimitive(engine, def, cfg, func() error { return inferResult(def, cfg, t) })
-	if err != nil {
-		return nil, err
+	if result < len(args.Tensors) && bridge.Unwrap(args.Tensors[result].Data) != nil {
+		if err := (*Primitive)(p).Run(s, *args); err != nil {
+			return nil, err
+		}
+		return args.Tensors[result].Data, nil
 	}
 	desc := p.Desc(result, 0)
 	output, err := core.Alloc(engine, &desc)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", spec.Decl.Name, err)
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	run, err := (*Primitive)(p).bind(args)
 	if err == nil {
@@ -72,32 +108,41 @@ func (d *Definition) do(s *dnn.Stream, args *Args, attrs []Attr, t dtype.Type, d
 	if err != nil {
 		return nil, errors.Join(err, output.Close())
 	}
-	return output, nil
+	return bridge.Wrap(output), nil
 }
 
-// describe returns the descriptors of the tensors, for count declared arguments.
-func (a *Args) describe(count int) [][]ArgConfig {
-	configs := make([][]ArgConfig, count)
-	add := func(arg int, t dnn.AnyTensor) {
-		configs[arg] = append(configs[arg], ArgConfig{Desc: dnn.Desc(*bridge.Unwrap(t).Desc())})
+// describe takes from the tensors each descriptor that c leaves out.
+func (c *Config) describe(a *Args) {
+	fill := func(arg, member int, t dnn.AnyTensor) {
+		if member == len(c.Args[arg]) {
+			c.Args[arg] = append(c.Args[arg], ArgConfig{})
+		}
+		if desc := c.Args[arg][member].desc(); desc.IsZero() {
+			*desc = *bridge.Unwrap(t).Desc()
+		}
 	}
-	for i := range count {
+	for i := range c.Args {
 		if i < len(a.Tensors) && a.Tensors[i].Data != nil {
-			add(i, a.Tensors[i].Data)
+			fill(i, 0, a.Tensors[i].Data)
 		} else if i < len(a.Lists) {
-			for _, t := range a.Lists[i].Data {
-				add(i, t)
+			for member, t := range a.Lists[i].Data {
+				fill(i, member, t)
 			}
 		}
 	}
-	return configs
 }
 
-// firstType returns the type of the first input, or else one that the result allows.
-func firstType(spec *formula.Spec, cfg problem.Config) dtype.Type {
-	for _, tensors := range cfg.Args {
-		if len(tensors) > 0 && !tensors[0].Desc.IsZero() {
-			return tensors[0].Desc.Type()
+// resultType returns the type of a result that the caller does not describe.
+func resultType(spec *formula.Spec, cfg problem.Config) dtype.Type {
+	var first dtype.Type
+	for i, tensors := range cfg.Args {
+		if first == 0 && len(tensors) > 0 && !spec.Args[i].Output {
+			first = tensors[0].Desc.Type()
+		}
+	}
+	for _, t := range []dtype.Type{first, dtype.F32} {
+		if slices.Contains(spec.Result.Allowed, t) {
+			return t
 		}
 	}
 	return spec.Result.Allowed[0]

@@ -16,23 +16,6 @@ import (
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
-// ABI1 exists while the runtime can call routines of ABI 1. Generated code refers
-// to the constant of its ABI, and so fails to compile with a runtime that is too old.
-const ABI1 = true
-
-type (
-	// Call holds the arguments of a routine: a block of rows and columns.
-	Call = vector.Call
-	// Operand locates a block of float32 values, by strides that count bytes.
-	Operand = vector.Operand
-	// Routine is one vector loop, compiled for each instruction set, and the key
-	// that spells out what it computes.
-	Routine = vector.Code
-)
-
-// Accumulate, in a Call's flags, makes a reduction start from what Out holds.
-const Accumulate = vector.Accumulate
-
 // Definition is a primitive as its spec declares it.
 type Definition struct {
 	_      [0]func()
@@ -51,7 +34,7 @@ func (d *Definition) load() (*problem.Definition, error) {
 	if d == nil {
 		return nil, fault.Invalid("the definition is nil")
 	}
-	return d.source.load(func(text string, code []Routine) (*problem.Definition, error) {
+	return d.source.load(func(text string, code []vector.Code) (*problem.Definition, error) {
 		def, err := problem.Define(text, code)
 		if err == nil {
 			def.Handwritten = d.stubs
@@ -99,7 +82,7 @@ type source[T any] struct {
 	err   error
 }
 
-func (s *source[T]) load(define func(string, []Routine) (*T, error)) (*T, error) {
+func (s *source[T]) load(define func(string, []vector.Code) (*T, error)) (*T, error) {
 	s.once.Do(func() {
 		if s.abi != vector.ABI {
 			s.err = fault.New(fault.ErrUnimplemented,
@@ -107,9 +90,11 @@ func (s *source[T]) load(define func(string, []Routine) (*T, error)) (*T, error)
 			return
 		}
 		s.err = fault.Invalid("listing the routines of generated code panicked")
-		var code []Routine
+		var code []vector.Code
 		if s.routines != nil {
-			code = s.routines()
+			for _, r := range s.routines() {
+				code = append(code, r.code())
+			}
 		}
 		s.value, s.err = define(s.text, code)
 	})

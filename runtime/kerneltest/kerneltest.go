@@ -59,7 +59,7 @@ func options(hints []Hint) invent.Options {
 }
 
 // Check fails the test if [Verify] does.
-func Check(t *testing.T, def *kernel.Definition, eng *dnn.Engine, hints ...Hint) {
+func Check(t testing.TB, def *kernel.Definition, eng *dnn.Engine, hints ...Hint) {
 	t.Helper()
 	problems, err := Verify(def, eng, hints...)
 	if err != nil {

@@ -25,7 +25,7 @@ const (
 )
 
 // fault runs a routine, perhaps wrongly.
-type fault func(r *vector.Routine, c *kernel.Call)
+type fault func(r *vector.Routine, c *vector.Call)
 
 func define(t testing.TB, text string, run fault) *kernel.Definition {
 	t.Helper()
@@ -41,7 +41,7 @@ func define(t testing.TB, text string, run fault) *kernel.Definition {
 	}
 	return kernel.Define(vector.ABI, encoded, func() (code []kernel.Routine) {
 		for _, r := range routines {
-			code = append(code, kernel.Routine{Key: r.Key(), Portable: func(c *kernel.Call) { run(r, c) }})
+			code = append(code, kernel.Routine{Key: r.Key(), Portable: func(c *kernel.Call) { run(r, (*vector.Call)(unsafe.Pointer(c))) }})
 		}
 		return code
 	})
@@ -63,7 +63,7 @@ func engine(t testing.TB) *dnn.Engine {
 	return eng
 }
 
-func at(o kernel.Operand, bytes int) *float32 { return (*float32)(unsafe.Add(o.Data, bytes)) }
+func at(o vector.Operand, bytes int) *float32 { return (*float32)(unsafe.Add(o.Data, bytes)) }
 
 func TestRightKernelsPass(t *testing.T) {
 	for _, text := range []string{scaled, summed, chosen, rows + "y[a, c] = log(x[a, c]) + sqrt(1 - x[a, c])"} {
@@ -77,39 +77,39 @@ func TestWrongKernelsFail(t *testing.T) {
 		run     fault
 		message string
 	}{
-		"slightly off": {scaled, func(r *vector.Routine, c *kernel.Call) {
+		"slightly off": {scaled, func(r *vector.Routine, c *vector.Call) {
 			r.Interpret(c)
 			*at(c.Out, 0) *= 1.00005
 		}, "elements checked are wrong"},
-		"a tail left out": {scaled, func(r *vector.Routine, c *kernel.Call) {
+		"a tail left out": {scaled, func(r *vector.Routine, c *vector.Call) {
 			short := *c
 			if c.Cols > 16 && c.Cols%16 == 1 {
 				short.Cols--
 			}
 			r.Interpret(&short)
 		}, "elements checked are wrong"},
-		"a term of a long sum left out": {summed, func(r *vector.Routine, c *kernel.Call) {
+		"a term of a long sum left out": {summed, func(r *vector.Routine, c *vector.Call) {
 			short := *c
 			if r.Form == vector.Along && c.Cols > 100 {
 				short.Cols--
 			}
 			r.Interpret(&short)
 		}, "elements checked are wrong"},
-		"one value of an enum": {chosen, func(r *vector.Routine, c *kernel.Call) {
+		"one value of an enum": {chosen, func(r *vector.Routine, c *vector.Call) {
 			if r.Count(vector.Neg) == 0 {
 				r.Interpret(c)
 			}
 		}, "alg is f"},
-		"a write past the end": {scaled, func(r *vector.Routine, c *kernel.Call) {
+		"a write past the end": {scaled, func(r *vector.Routine, c *vector.Call) {
 			if r.Interpret(c); c.Rows == 1 && c.Cols < 8 && math.IsNaN(float64(*at(c.Out, 4*c.Cols))) {
 				*at(c.Out, 4*c.Cols) = 0
 			}
 		}, "was written"},
-		"a write to an input": {scaled, func(r *vector.Routine, c *kernel.Call) {
+		"a write to an input": {scaled, func(r *vector.Routine, c *vector.Call) {
 			r.Interpret(c)
 			*at(c.In[0], 0) = 77
 		}, "x: this input was written"},
-		"a panic": {scaled, func(*vector.Routine, *kernel.Call) { panic("boom") }, "panic: boom"},
+		"a panic": {scaled, func(*vector.Routine, *vector.Call) { panic("boom") }, "panic: boom"},
 	} {
 		_, err := kerneltest.Verify(define(t, test.spec, test.run), engine(t))
 		if err == nil || !strings.Contains(err.Error(), test.message) || !strings.Contains(err.Error(), "\n\tx: f32[") {
@@ -155,7 +155,7 @@ func TestMeasure(t *testing.T) {
 		{scaled + "\nrequire C must be even: C % 2 == 0", []kerneltest.Hint{size("C", 3)}, "C must be even"},
 	} {
 		report, err := kerneltest.Measure(define(t, test.spec, right), engine(t), test.hints...)
-		if err != nil && !strings.Contains(err.Error(), test.want) || err == nil && (report.Problem != test.want || report.Impl == "" || report.Time <= 0) {
+		if err != nil && !strings.Contains(err.Error(), test.want) || err == nil && (report.Problem != test.want || report.Impl == "" || report.Duration <= 0) {
 			t.Errorf("got %+v, %v; want %s", report, err, test.want)
 		}
 	}

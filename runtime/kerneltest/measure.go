@@ -21,8 +21,8 @@ type Report struct {
 	Problem string
 	// Impl is the implementation, such as "row avx512".
 	Impl string
-	// Time is that of one run, in the fastest of several rounds.
-	Time time.Duration
+	// Duration is that of one run, in the fastest of several rounds.
+	Duration time.Duration
 }
 
 // Benchmark times the problem that the hints describe. It has f32 tensors if the
@@ -51,15 +51,15 @@ func Measure(def *kernel.Definition, eng *dnn.Engine, hints ...Hint) (Report, er
 	var report Report
 	err := timed(def, eng, hints, func(t *timing) error {
 		report.Problem, report.Impl = t.problem, t.Primitive.Impl()
-		for runs, begin := 1, time.Now(); report.Time == 0 || time.Since(begin) < total; {
+		for runs, begin := 1, time.Now(); report.Duration == 0 || time.Since(begin) < total; {
 			start := time.Now()
 			if err := t.run(runs); err != nil {
 				return err
 			}
 			if round := time.Since(start); round < leastRound {
 				runs *= 2
-			} else if each := max(round/time.Duration(runs), 1); report.Time == 0 || each < report.Time {
-				report.Time = each
+			} else if each := max(round/time.Duration(runs), 1); report.Duration == 0 || each < report.Duration {
+				report.Duration = each
 			}
 		}
 		return nil

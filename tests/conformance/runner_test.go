@@ -26,7 +26,7 @@ func ownBuffers() safetensors.File {
 		"matrix":   buffer("f32", 1, 2, 3, 4, 5, 6),
 		"half":     buffer("f32", 0.5),
 		"ten":      buffer("s32", 10),
-		"ids":      buffer("s32", 2, 0),
+		"indices":  buffer("s32", 2, 0),
 		"padded":   buffer("s8", 1, -2, 3, 0),
 		"gapped":   buffer("u8", 12, filler, 6, filler, 16),
 		"leaky":    buffer("f32", 1, -1, 3),

@@ -40,7 +40,7 @@ func every(typ cases.Type, n int) []problem {
 	add("sum", "", args{"src0": x, "src1": x}, 4, 1, 1, n)
 	add("concat", `"axis": 2`, args{"src0": x, "src1": x}, 2, 1, 1, 2*n)
 	add("shuffle", `"axis": 1, "group_size": 2`, args{"src": twos(1, 2*n)}, 2, 1, 2*n)
-	add("gather", "", args{"table": twos(2, n), "ids": of("s32", 2).with(1, 0)}, 2, 2, n)
+	add("gather", "", args{"table": twos(2, n), "indices": of("s32", 2).with(1, 0)}, 2, 2, n)
 	add("rope", "", args{"src": twos(1, 1, 1, 2*n), "positions": of("s32", 1, 1).with(0)}, 2, 1, 1, 1, 2*n)
 	add("resampling", alg("linear"), args{"src": x}, 2, 1, 1, 2*n)
 	add("resampling", alg("nearest"), args{"src": x}, 2, 1, 1, 2*n)

@@ -36,7 +36,7 @@ func TestCopiesOfS32AreExact(t *testing.T) {
 			problem{primitive: "reorder", args: args{"src": row(4)}, dst: dst}.check(t, s)
 			problem{primitive: "concat", args: args{"src0": row(1), "src1": row(3)}, dst: dst}.check(t, s)
 			problem{primitive: "shuffle", params: `"group_size": 2`, args: args{"src": row(4)}, dst: dst}.check(t, s)
-			problem{primitive: "gather", args: args{"table": row(2), "ids": of("s32", 4).with(1, 0)}, dst: dst}.check(t, s)
+			problem{primitive: "gather", args: args{"table": row(2), "indices": of("s32", 4).with(1, 0)}, dst: dst}.check(t, s)
 		}
 	})
 }

@@ -71,7 +71,7 @@ func TestChannelsOfBytesEndAtAnUnmappedPage(t *testing.T) {
 func TestGatherReadsNothingOutsideItsTable(t *testing.T) {
 	eachLength(t, func(t *testing.T, s *dnn.Stream, n int) {
 		for id, place := range map[float64]placer{4: beforeUnmapped, -1: afterUnmapped} {
-			p := problem{primitive: "gather", args: args{"table": f32(4, n).with(1), "ids": of("s32", 3).with(0, id)}, dst: f32(3, n)}
+			p := problem{primitive: "gather", args: args{"table": f32(4, n).with(1), "indices": of("s32", 3).with(0, id)}, dst: f32(3, n)}
 			run, _ := p.bind(t, s, place)
 			rt.WantError(t, run(), dnn.ErrInvalidArgument, "gather: ")
 		}

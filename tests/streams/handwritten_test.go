@@ -124,9 +124,9 @@ func outcome(s *dnn.Stream, event dnn.Event, err error) error {
 func TestFailuresPassThroughAComposition(t *testing.T) {
 	eachStream(t, func(t *testing.T, e *dnn.Engine, s *dnn.Stream) {
 		ids, table := rt.Upload(e, []int32{9}), ramp(e, 4)
-		pick := rt.Must(gather.New(e, gather.Config{Table: table.Desc(), Ids: ids.Desc(), Dst: dnn.Dense(dnn.F32, 1)}))
+		pick := rt.Must(gather.New(e, gather.Config{Table: table.Desc(), Indices: ids.Desc(), Dst: dnn.Dense(dnn.F32, 1)}))
 		picker := handwritten(t, e, func(c *extend.Context, args reorder.Args) error {
-			return pick.Run(c.Stream(), gather.Args{Table: table, Ids: ids, Dst: args.Dst})
+			return pick.Run(c.Stream(), gather.Args{Table: table, Indices: ids, Dst: args.Dst})
 		})
 		p, args := quadruple(t, e), reorder.Args{Src: ramp(e, 1), Dst: ramp(e, 1)}
 		event, err := picker.Submit(s, args)

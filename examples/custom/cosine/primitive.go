@@ -85,6 +85,17 @@ func Do(s *dnn.Stream, queries dnn.AnyTensor, keys *dnn.Tensor[int8]) (*dnn.Tens
 	return kernel.Do[*dnn.Tensor[float32]](definition, s, kernel.Args{Tensors: tensors[:]}, nil, nil)
 }
 
+// DoWith runs any problem of cosine on s in one call, and returns dst.
+// Descriptors that cfg leaves out are those of the tensors in args. The engine
+// caches the primitive.
+//
+// If args lacks dst, it is allocated as cfg describes it. If cfg lacks it too,
+// it is dense, with the first input's element type where the spec allows that.
+func DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
+	tensors := args.tensors()
+	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:]})
+}
+
 // tensors returns the tensors of a in the order of the declaration.
 func (a *Args) tensors() [3]kernel.Tensors {
 	return [3]kernel.Tensors{

@@ -4,6 +4,8 @@
 package pixelshuffle
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -17,6 +19,47 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("C", 16),
 	kerneltest.Size("H", 32),
 	kerneltest.Size("W", 32),
+}
+
+// This is the spec's worked example "two_pixels".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Src: dnn.Dense(dnn.F32, 1, 4, 1, 2),
+		Dst: dnn.Dense(dnn.F32, 1, 1, 2, 4),
+	}))
+	args := Args{
+		Src: exampleValue(dnn.NewFrom(s, []float32{1, 2, 3, 4, 5, 6, 7, 8}, 1, 4, 1, 2)),
+		Dst: exampleValue(dnn.New[float32](eng, 1, 1, 2, 4)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 8, 2))
+	// Output:
+	// dst [1 3 2 4 5 7 6 8]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

@@ -23,6 +23,6 @@
 // # Use
 //
 // [New] checks a [Config] and makes a [Primitive]. The spec has no formula, so
-// its kernels are handwritten. [Do] does it all in one call, and allocates the
-// result.
+// its kernels are handwritten. [DoWith] does it all in one call, and can
+// allocate the result. [Do] is its short form, for the required inputs alone.
 package reservoir

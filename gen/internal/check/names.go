@@ -53,7 +53,10 @@ func (u *Unit) names() {
 	}
 
 	pkg, config, args, attrs := u.scope(""), u.scope("Config."), u.scope("Args."), u.scope("Attrs.")
-	pkg.reserve(!u.onlyFunctions(), "Config", "Args", "Primitive", "New", "Do", "Register", "Implementation", "TestMain", "TestExamples", "TestKernels", "BenchmarkRun")
+	// These lists are closed, since a longer one would refuse specs that work. A name that
+	// the generator gains must give way to the spec's.
+	pkg.reserve(!u.onlyFunctions(), "Config", "Args", "Primitive", "New", "Do", "DoWith", "Register", "Implementation",
+		"TestMain", "TestExamples", "TestKernels", "BenchmarkRun", "ExampleNew")
 	for _, sc := range []scope{pkg, config} {
 		sc.reserve(len(s.Attrs) > 0, "Attrs")
 		sc.reserve(slices.ContainsFunc(s.Args, func(a decl.Arg) bool { return a.Scales != nil }), "Scales")

@@ -69,3 +69,18 @@ func (e *emitter) do(f file) {
 	doc := commentf("Do runs %s on s in one call, and returns %s as a new tensor%s. The engine caches the primitive.", e.Spec.Name, result.Name, resultDoc)
 	f.declare(doc).Func().Id("Do").Add(typeParams).Params(params...).Params(resultType, jen.Error()).Block(body...)
 }
+
+// doWith writes the one-call form that takes any problem.
+func (e *emitter) doWith(f file) {
+	result, inferred := e.Primitive.Result.Name, ""
+	if !e.Primitive.NeedsOutputDims() {
+		inferred = " If cfg lacks it too, it is dense, with the first input's element type where the spec allows that."
+	}
+	doc := commentf("DoWith runs any problem of %s on s in one call, and returns %s. Descriptors that cfg leaves out are those of the tensors in args. The engine caches the primitive.", e.Spec.Name, result).
+		Text("If args lacks " + result + ", it is allocated as cfg describes it." + inferred)
+	split, untyped := e.untypedArgs()
+	f.declare(doc).Func().Id("DoWith").Params(streamParam(), jen.Id("cfg").Id("Config"), jen.Id("args").Id("Args")).Params(dnn("AnyTensor"), jen.Error()).Block(
+		split,
+		jen.Return(jen.Id("definition").Dot("DoWith").Call(jen.Id("s"), jen.Id("cfg").Dot("untyped").Call(), untyped)),
+	)
+}

@@ -22,8 +22,9 @@ func (e *emitter) packageDoc(f file) {
 		if !e.Primitive.HasFormula() {
 			use = "[New] checks a [Config] and makes a [Primitive]. The spec has no formula, so its kernels are handwritten."
 		}
+		use += " [DoWith] does it all in one call, and can allocate the result."
 		if e.hasDo() {
-			use += " [Do] does it all in one call, and allocates the result."
+			use += " [Do] is its short form, for the required inputs alone."
 		}
 		doc = doc.Text("# Use\n\n" + use)
 	}

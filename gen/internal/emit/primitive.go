@@ -48,6 +48,7 @@ func (e *emitter) primitive(f file) {
 	if e.hasDo() {
 		e.do(f)
 	}
+	e.doWith(f)
 	e.argsByIndex(f, "tensors", "Tensors", false)
 	if e.hasLists() {
 		e.argsByIndex(f, "lists", "Lists", true)

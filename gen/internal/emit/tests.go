@@ -14,6 +14,7 @@ import (
 type testData struct {
 	Header, Package string
 	Examples        []exampleTest
+	Demo            *demo
 	Hints           []string
 	HasFormula      bool
 	UsesMath        bool
@@ -39,8 +40,9 @@ func (e *emitter) tests() testData {
 		}
 		data.Hints = append(data.Hints, call("kerneltest.Attr", strconv.Quote(attr.Name), call("kernel."+attrKinds[attr.Kind].convert, value)))
 	}
+	data.Demo = s.demo(e.Worked)
 	data.HasFormula = e.Primitive.HasFormula()
-	data.UsesMath, data.UsesKernel = s.usesMath, len(e.Attrs) > 0
+	data.UsesMath, data.UsesKernel = s.usesMath || data.Demo != nil, len(e.Attrs) > 0
 	return data
 }
 

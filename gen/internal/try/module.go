@@ -16,7 +16,9 @@ import (
 	"github.com/dnngen/dnngen/gen/internal/emit"
 )
 
-const howToAdd = "\tgo get -tool " + emit.Module + "/cmd/dnngen"
+const howToAdd = "\tgo mod edit -require " + emit.Module + "@v0.0.0 -replace " + emit.Module + "=PATH_OF_CHECKOUT\n" +
+	"\tgo mod edit -tool " + emit.Module + "/cmd/dnngen && go mod tidy\n\n" +
+	"Or, where a module proxy has it: go get -tool " + emit.Module + "/cmd/dnngen"
 
 // module runs programs in the root of a Go module, with all their temporary files
 // in a scratch folder.

@@ -49,6 +49,8 @@ type fate struct {
 	// consumed says that it reaches New, Run or Submit, and escapes that it goes
 	// where it cannot be followed.
 	consumed, escapes bool
+	// completed says that it reaches DoWith, which fills in what it can.
+	completed bool
 	// set holds the fields that are set through the variables that hold it.
 	set map[types.Object]bool
 }
@@ -73,6 +75,8 @@ func (f *flow) follow(literal inspector.Cursor, pkg *types.Package) fate {
 			callee := typeutil.StaticCallee(f.info, parent.Node().(*ast.CallExpr))
 			if callee == nil || callee.Pkg() != pkg {
 				result.escapes = true
+			} else if callee.Name() == "DoWith" {
+				result.completed = true
 			} else if !strings.HasSuffix(callee.Name(), "Dims") {
 				result.consumed = true
 			}

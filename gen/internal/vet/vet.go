@@ -116,10 +116,14 @@ func checkLiteral(pass *analysis.Pass, flow *flow, at inspector.Cursor, name *ty
 			given[types.ExprString(pair.Key)] = !pass.TypesInfo.Types[pair.Value].IsNil()
 		}
 	}
-	// Shape inference takes a Config with no outputs, and so may any use that is unknown.
+	// DoWith takes Args without the first output, and a Config with nothing at all. So
+	// may any use that is unknown.
 	wanted := r.Inputs
-	if fate.consumed || name.Name() == "Args" {
+	switch {
+	case fate.consumed || name.Name() == "Args" && !fate.completed && !fate.escapes:
 		wanted = slices.Concat(wanted, r.Outputs)
+	case name.Name() == "Config" && (fate.completed || fate.escapes):
+		return
 	}
 	missing := slices.DeleteFunc(slices.Clone(wanted), func(field string) bool {
 		object, _, _ := types.LookupFieldOrMethod(name.Type(), false, name.Pkg(), field)

@@ -27,9 +27,9 @@ func (b *Builder) MagikaTokens(inputs safetensors.File) []int32 {
 func (b *Builder) Magika(tokens dnn.AnyTensor) (logits, probs dnn.AnyTensor) {
 	files, table := tokens.Desc().Dim(0), b.magikaTable()
 	rows := b.alloc(dnn.Dense(dnn.F32, files, MagikaLength, 64))
-	p, err := gather.New(b.Stream.Engine(), gather.Config{Table: table.Desc(), Ids: tokens.Desc(), Dst: rows.Desc()})
+	p, err := gather.New(b.Stream.Engine(), gather.Config{Table: table.Desc(), Indices: tokens.Desc(), Dst: rows.Desc()})
 	b.check(err)
-	args := gather.Args{Table: table, Ids: tokens.(*dnn.Tensor[int32]), Dst: rows}
+	args := gather.Args{Table: table, Indices: tokens.(*dnn.Tensor[int32]), Dst: rows}
 	b.add(func() error { return p.Run(b.Stream, args) }, table, tokens, rows)
 
 	// The view is channels-last, as the convolution wants. The norm reads a row-major

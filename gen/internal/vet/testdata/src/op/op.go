@@ -18,5 +18,6 @@ type (
 )
 
 func New(Config) *Primitive { return nil }
+func DoWith(Config, Args)   {}
 func DstDims(Config) int    { return 0 }
 func (*Primitive) Run(Args) {}

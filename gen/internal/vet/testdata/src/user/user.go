@@ -33,6 +33,11 @@ func inference() {
 	op.New(forgotten)
 }
 
+func oneCall(x *int) {
+	op.DoWith(op.Config{}, op.Args{Src0: x})
+	op.DoWith(op.Config{Dst: 1}, op.Args{Dst: x}) // want `op.Args lacks the required argument Src0$`
+}
+
 func variables(p *op.Primitive, x *int) {
 	var unset = op.Args{Src0: x} // want `argument Dst$`
 	unset.Bias = x

@@ -1,5 +1,5 @@
 // Package transformer is the model of the llama example: Llama 2, from a file in
-// the format of llama2.c. It is part of an example, and its API may change.
+// the format of llama2.c. The benchmark times it too. It uses only the public API.
 //
 // All tensor maths runs in generated packages. model.go creates the primitives
 // and packs the weights, and step.go runs them for one token.
@@ -117,7 +117,7 @@ func (m *Model) allocate(l *loader, positions int) {
 // createPrimitives makes all but the matmuls.
 func (m *Model) createPrimitives(l *loader) {
 	m.lookup = create(l, gather.New, gather.Config{
-		Table: dnn.Dense(dnn.F32, l.vocabulary, l.width), Ids: m.token.Desc(), Dst: m.x.Desc(),
+		Table: dnn.Dense(dnn.F32, l.vocabulary, l.width), Indices: m.token.Desc(), Dst: m.x.Desc(),
 	})
 	m.normalize = create(l, rmsnorm.New, rmsnorm.Config{
 		Src: m.x.Desc(), Scale: dnn.Dense(dnn.F32, l.width), Dst: m.h.Desc(),

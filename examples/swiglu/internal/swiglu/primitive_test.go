@@ -4,6 +4,8 @@
 package swiglu
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -15,6 +17,49 @@ import (
 var problemHints = []kerneltest.Hint{
 	kerneltest.Size("A", 16),
 	kerneltest.Size("D", 2048),
+}
+
+// This is the spec's worked example "small".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		Gate: dnn.Dense(dnn.F32, 1, 3),
+		Up:   dnn.Dense(dnn.F32, 1, 3),
+		Dst:  dnn.Dense(dnn.F32, 1, 3),
+	}))
+	args := Args{
+		Gate: exampleValue(dnn.NewFrom(s, []float32{0, 1, -1}, 1, 3)),
+		Up:   exampleValue(dnn.NewFrom(s, []float32{5, 2, 2}, 1, 3)),
+		Dst:  exampleValue(dnn.New[float32](eng, 1, 3)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("dst", exampleRead[float32](s, args.Dst, 3, 3))
+	// Output:
+	// dst [0 1.462 -0.538]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

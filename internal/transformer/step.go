@@ -22,7 +22,7 @@ func (m *Model) Step(token int32, position int) ([]float32, error) {
 	err := cmp.Or(
 		m.setIndex(m.token, token),
 		m.setIndex(m.position, int32(position)),
-		m.lookup.Run(s, gather.Args{Table: m.embed, Ids: m.token, Dst: m.x}),
+		m.lookup.Run(s, gather.Args{Table: m.embed, Indices: m.token, Dst: m.x}),
 	)
 	for i := 0; i < len(m.layers) && err == nil; i++ {
 		err = cmp.Or(m.attention(&m.layers[i], position), m.feedForward(&m.layers[i]))
