@@ -98,3 +98,9 @@ func fillArgs(args reflect.Value, c *cases.Case, tensors Tensors) error {
 	}
 	return setField(args, "PostOps", dnn.PostOpTensors(operands...))
 }
+
+// Add makes a primitive that is not a standard one known, given its package's New.
+// Call it from an init function.
+func Add[Config, Args any, P runner[Args]](name string, create func(*dnn.Engine, Config) (P, error)) {
+	primitives[name] = adapt(create)
+}

@@ -64,15 +64,34 @@ func New(c *cases.Case) (*Workload, error) {
 			return nil, fmt.Errorf("%v: %w", b.ID, err)
 		}
 		w.Memory[b.ID] = Alloc(p.Bytes)
-		set := b.Type.Setter(w.Memory[b.ID])
-		low, high := w.interval(b)
-		if b.Type.Integer() {
-			p.Each(func(_ []int, i int) { set(i, math.Floor(low+(high+1-low)*random.Float64())) })
-		} else {
-			p.Each(func(_ []int, i int) { set(i, low+(high-low)*random.Float64()) })
-		}
+		set, draw := b.Type.Setter(w.Memory[b.ID]), w.sampler(b, random)
+		p.Each(func(_ []int, i int) { set(i, draw()) })
 	}
 	return w, nil
+}
+
+// Fill fills memory, which is a buffer of c that has neither gaps nor padding, at the
+// speed of a copy. The values repeat, but after a prime number of them, so that a wrong
+// row or tile still shows.
+func Fill(memory []byte, c *cases.Case, b cases.Buffer, seed uint64) {
+	const period = 131071
+	block := memory[:min(len(memory), period*max(b.Type.Bits()/8, 1))]
+	set, draw := b.Type.Setter(block), (&Workload{Case: c}).sampler(b, rand.New(rand.NewPCG(seed, 2)))
+	for i := range len(block) * 8 / b.Type.Bits() {
+		set(i, draw())
+	}
+	for rest := memory[len(block):]; len(rest) > 0; {
+		rest = rest[copy(rest, block):]
+	}
+}
+
+// sampler returns a function that draws a buffer's values.
+func (w *Workload) sampler(b cases.Buffer, random *rand.Rand) func() float64 {
+	low, high := w.interval(b)
+	if b.Type.Integer() {
+		return func() float64 { return math.Floor(low + (high+1-low)*random.Float64()) }
+	}
+	return func() float64 { return low + (high-low)*random.Float64() }
 }
 
 // interval returns the bounds of a buffer's stored values. They keep outputs
