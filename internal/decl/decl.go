@@ -125,6 +125,14 @@ type Function struct {
 	Compute string `json:"compute"`
 	// Require holds conditions on the parameters.
 	Require []Rule `json:"require,omitempty"`
+	// Derivatives take the place of those that differentiating Compute would give.
+	Derivatives []Derivative `json:"derivatives,omitempty"`
+}
+
+// Derivative is a function's derivative with respect to the input or parameter By.
+type Derivative struct {
+	By      string `json:"by"`
+	Compute string `json:"compute"`
 }
 
 // Encode returns the text that a generated package carries. It leaves out docs.

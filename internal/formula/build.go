@@ -34,7 +34,7 @@ func (b *builder) make(e Expr) *Expr {
 	var args []byte
 	elementwise := e.Op == OpMath || e.Op == OpQuo || e.Op == OpMod || e.Op == OpQuantify
 	e.constant = e.Op == OpConst || elementwise && e.Op != OpQuantify
-	e.nodes = 1
+	e.nodes, e.hasMarks = 1, e.Op == opMark
 	for _, arg := range e.Args {
 		if arg.bad {
 			return badExpr
@@ -47,6 +47,7 @@ func (b *builder) make(e Expr) *Expr {
 		e.Data = e.Data || arg.Data
 		e.Drops = e.Drops || arg.Drops && e.Op != OpReduce && e.Op != OpCount
 		e.constant = e.constant && arg.constant
+		e.hasMarks = e.hasMarks || arg.hasMarks
 		e.nodes = min(e.nodes+arg.nodes, MaxNodes+1)
 		if elementwise {
 			e.Pack = b.meet(e.Pack, arg.Pack)

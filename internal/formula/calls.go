@@ -21,7 +21,7 @@ var reducers = map[string]vector.Op{
 }
 
 // forms gives the number of arguments of the other built-in calls.
-var forms = map[string]int{"if": 3, "len": 1, "like": 2, "present": 1, "sum": 1, "prod": 1}
+var forms = map[string]int{"if": 3, "len": 1, "like": 2, "present": 1, "sum": 1, "prod": 1, "derivative": 2}
 
 func builtinArity(name string) (int, bool) {
 	if op, ok := mathFunctions[name]; ok {
@@ -67,6 +67,7 @@ var spellings = map[string]string{
 	"sigmoid": "logistic(x)", "gelu": "gelu_erf(x) or gelu_tanh(x)", "softplus": "soft_relu(x, 1)", "leaky_relu": "relu(x, slope)",
 	"rsqrt": "1/sqrt(x)", "log1p": "log(1 + x)", "expm1": "exp(x) - 1", "log2": "log(x)/log(2)", "exp2": "2^x", "tan": "sin(x)/cos(x)",
 	"clamp": "clip(x, low, high)", "where": "if(condition, x, y)", "select": "if(condition, x, y)", "mean": "sum(k: x[k]) / K",
+	"grad": "derivative(f(x), x)", "diff": "derivative(f(x), x)",
 }
 
 func (c *checker) builtin(at scope, e *syntax.Expr) *Expr {
@@ -74,6 +75,8 @@ func (c *checker) builtin(at scope, e *syntax.Expr) *Expr {
 	switch e.Text {
 	case "if":
 		return c.math(vector.Select, c.condition(at, first), c.value(at, e.Args[1]), c.value(at, e.Args[2]))
+	case "derivative":
+		return c.derivative(at, e)
 	case "present":
 		a := c.args[first.Text]
 		if first.Kind != syntax.Name || a == nil || at.function != nil {

@@ -47,6 +47,7 @@ func CheckFunctions(d *decl.Spec) ([]*Function, []decl.Mistake) {
 		for _, f := range d.Functions {
 			if source := c.functions[f.Name]; source != nil {
 				c.checkFunction(source)
+				c.checkDerivatives(source)
 				functions = append(functions, source.Function)
 			}
 		}
@@ -78,6 +79,9 @@ type checker struct {
 	tensors   map[string]*Tensor
 	// assigned holds the name of every statement's target.
 	assigned []string
+	// marking says that a derivative is being converted, and marks holds all made so far.
+	marking bool
+	marks   []mark
 }
 
 func newChecker(d *decl.Spec) *checker {

@@ -101,7 +101,7 @@ func (c *checker) scalar(at scope, source string) *Expr {
 
 func (c *checker) wholeNumber(at scope, e *syntax.Expr) *Expr {
 	at.exact = true
-	v := c.value(at, e)
+	v := c.unmarked(c.value(at, e))
 	if v.Type != Whole {
 		return c.report(at.key, e.Pos, "a size or an index must be a whole number; floor(x) makes one")
 	}

@@ -80,6 +80,8 @@ const (
 	// OpMissing stands where no statement or function applies; Note says which.
 	// Ref is its offset in the formula.
 	OpMissing
+	// opMark is Args[0], with the checker's mark number Ref. No checked spec has one.
+	opMark
 )
 
 // Expr is a checked expression. Equal expressions of a spec are the same pointer.
@@ -107,8 +109,8 @@ type Expr struct {
 	// Drops says that it has a Maybe read that no reducer within it encloses.
 	Drops bool
 
-	constant, bad bool
-	id, nodes     int
+	constant, bad, hasMarks bool
+	id, nodes               int
 }
 
 // Constant reports whether e is made of numbers alone.

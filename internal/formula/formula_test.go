@@ -88,6 +88,7 @@ func FuzzCheck(f *testing.F) {
 			"size G: groups\nsize O: (I - K)/s + 1\nrequire r: all(o: o*s < I)\ny[n, o] = b[n] + sum(g, c, k: x?[n, (g, c), o*s + k] * w[g, c, k])",
 		"in x: A..., C, B...; scales = any\nout y: A..., C, B...; in_place = x\nout m: A..., B...; optional = true; given = g\nattr g: bool\nattr n: axis; of = x\n" +
 			"size len(A): n\npost_ops: sum prelu\nm[a, b] = maxof(c: x[a, c, b])\ny[a, c, b] = x[a, c, b] - m[a, b] / prod(B) + A[0]",
+		vectors + "attr p: float\nfunc f: x/(p + exp(x)); params = p; d/dx = f(x)*p\nm = f(x[i])^2\ny[i] = derivative(derivative(m, x[i]), x[i])",
 		joined + "attr w: float[J]\ny[(j, c)] = x[j][c] * w[j]",
 		vectors + alg + "in ids: I; types = s32\nattr p: float\nfunc one: x*p; params = p; require = p > 0\nm = x[ids[i]]\ny[i] = 1 when alg == two\ny[i] = alg(m)",
 	} {

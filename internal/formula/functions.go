@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dnngen/dnngen/internal/decl"
 	"github.com/dnngen/dnngen/internal/syntax"
 	"github.com/dnngen/dnngen/internal/vector"
 )
@@ -15,6 +16,9 @@ type functionSource struct {
 	rules    []*syntax.Expr
 	progress progress
 	bad      bool
+	// derivatives holds all that are declared, and expanding the names of those being converted.
+	derivatives []decl.Derivative
+	expanding   []string
 }
 
 func (c *checker) declareFunctions() {
@@ -22,7 +26,8 @@ func (c *checker) declareFunctions() {
 		if k := (key{"functions", d.Name}); c.validName(k, d.Name) && c.functions[d.Name] != nil {
 			c.report(k, whole, "function %s is declared twice", d.Name)
 		}
-		c.functions[d.Name] = &functionSource{Function: &Function{Function: d}}
+		f := &functionSource{Function: &Function{Function: d}, derivatives: d.Derivatives}
+		f.Derivatives, c.functions[d.Name] = nil, f
 	}
 }
 
@@ -37,21 +42,17 @@ func (c *checker) checkFunction(f *functionSource) {
 		return
 	}
 	f.progress = checking
+	defer func(marking bool) { c.marking = marking }(c.marking)
+	c.marking = false
 	before := len(c.mistakes)
 	names := slices.Concat(f.Inputs, f.Params)
 	if len(f.Inputs) == 0 || len(f.Inputs) > vector.MaxInputs || len(f.Params) > MaxAttrs {
 		c.report(k, whole, "a function takes from 1 to %d inputs, and at most %d parameters", vector.MaxInputs, MaxAttrs)
 		names = nil
 	}
-	var args []*Expr
 	for i, name := range names {
 		if c.validName(k, name) && slices.Contains(names[:i], name) {
 			c.report(k, whole, "%s is listed twice", name)
-		}
-		if param := i - len(f.Inputs); param < 0 {
-			args = append(args, c.make(Expr{Op: OpInput, Type: Real, Ref: i, Data: true}))
-		} else {
-			args = append(args, c.make(Expr{Op: OpAttr, Type: Real, Ref: param, Attrs: Only(param)}))
 		}
 	}
 	f.body = c.parse(append(k, "compute"), f.Compute)
@@ -59,10 +60,22 @@ func (c *checker) checkFunction(f *functionSource) {
 		f.rules = append(f.rules, c.parse(append(k, "require", r.Message), r.Condition))
 	}
 	if len(c.mistakes) == before && len(c.mistakes) < maxMistakes {
+		args := c.placeholders(f)
 		f.Body, f.Rules = c.inline(f, args), c.inlineRules(f, args)
 		c.checkBuiltinName(f, args)
 	}
 	f.progress, f.bad = checked, f.bad || f.Body == nil || f.Body.bad || len(c.mistakes) > before
+}
+
+// placeholders returns the arguments of a function that stands on its own.
+func (c *checker) placeholders(f *functionSource) (args []*Expr) {
+	for i := range f.Inputs {
+		args = append(args, c.make(Expr{Op: OpInput, Type: Real, Ref: i, Data: true}))
+	}
+	for i := range f.Params {
+		args = append(args, c.make(Expr{Op: OpAttr, Type: Real, Ref: i, Attrs: Only(i)}))
+	}
+	return args
 }
 
 // checkBuiltinName lets a function share a built-in's name, so that an enum can
@@ -85,14 +98,18 @@ func (f *functionSource) scope(args []*Expr, path ...string) scope {
 
 // inline returns f's value for the given inputs and parameters.
 func (c *checker) inline(f *functionSource, args []*Expr) *Expr {
-	return c.value(f.scope(args, "compute"), f.body)
+	value := c.value(f.scope(args, "compute"), f.body)
+	if c.marking && len(f.derivatives) > 0 {
+		return c.marked(value, mark{f, args})
+	}
+	return value
 }
 
 func (c *checker) inlineRules(f *functionSource, args []*Expr) []Rule {
 	var rules []Rule
 	for i, r := range f.Require {
 		at := f.scope(args, "require", r.Message)
-		holds := c.condition(at, f.rules[i])
+		holds := c.unmarked(c.condition(at, f.rules[i]))
 		if holds.Data && f.progress == checking {
 			c.report(at.key, 0, "a function's rule can use its parameters, but not its inputs")
 		}
@@ -142,7 +159,7 @@ func (c *checker) callFunction(at scope, e *syntax.Expr, f *functionSource, args
 func (c *checker) callChosen(at scope, e *syntax.Expr, a *Attr, given []*Expr) *Expr {
 	var result *Expr
 	var rules []Rule
-	a.Calls = []*Function{}
+	calls := []*Function{}
 	for i, name := range slices.Backward(a.Values) {
 		chosen := c.math(vector.Equal, c.attr(a), c.number(Whole, float64(i)))
 		value := c.missing(e.Pos, fmt.Sprintf("%s can be %s, but no function has that name", a.Name, name))
@@ -152,7 +169,7 @@ func (c *checker) callChosen(at scope, e *syntax.Expr, a *Attr, given []*Expr) *
 				return badExpr
 			}
 			value = c.inline(f, args)
-			a.Calls = slices.Insert(a.Calls, 0, f.Function)
+			calls = slices.Insert(calls, 0, f.Function)
 			for _, r := range c.inlineRules(f, args) {
 				if !r.Condition.Data && r.Condition.Free == 0 {
 					rules = append(rules, Rule{r.Message, c.math(vector.Or, c.math(vector.Not, chosen), r.Condition)})
@@ -165,6 +182,8 @@ func (c *checker) callChosen(at scope, e *syntax.Expr, a *Attr, given []*Expr) *
 			result = c.math(vector.Select, chosen, value, result)
 		}
 	}
-	c.rules = append(c.rules, rules...)
+	if c.rules = append(c.rules, rules...); !c.marking {
+		a.Calls = calls
+	}
 	return result
 }

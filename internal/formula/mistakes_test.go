@@ -170,6 +170,18 @@ var mistakes = [][3]string{
 	{vectors + "y[i] = f(1)\nfunc f: @sum(i: x)", "functions.f.compute", "cannot hold a reducer"},
 	{vectors + "y[i] = f(1)\nfunc f: x; require = @x > 0", "functions.f.require.rule", "not its inputs"},
 	{vectors + "attr f: enum; values = exp\ny[i] = f(1)\nfunc exp: 2^x", "functions.exp", "is a built-in function"},
+
+	// Derivatives.
+	{vectors + "y[i] = @derivative(x[i])", "compute", "takes 2 arguments"},
+	{vectors + "y[i] = derivative(x[i], @i)", "compute", "an element of a tensor"},
+	{vectors + "y[i] = derivative(x[i], 2@*x[i])", "compute", "an element of a tensor"},
+	{vectors + "y[i] = @derivative(x[i]*x[0], x[i])", "compute", "depends on x through a read at other indices"},
+	{vectors + "y[i] = @derivative(x[i] / sum(i: x[i]), x[i])", "compute", "depends on x through a reducer"},
+	{vectors + "t[i] = x[i]\nu[i] = t[i]\ny[i] = @derivative(u[i], x[i])", "compute", "depends on x through u"},
+	{vectors + "y[i] = sum(i: @derivative(x?[i], x?[i]))", "compute", `cannot hold a read with "?"`},
+	{vectors + "y[i] = f(1)\nfunc f: derivative(x, @2)", "functions.f.compute", "an input or a parameter"},
+	{vectors + "y[i] = derivative(f(x[i]), x[i])\nfunc f: x; d/dx = @y", "functions.f.derivative.x", "not an input or a parameter"},
+	{vectors + "y[i] = derivative(f(x[i]), x[i])\nfunc f: x; d/dx = derivative(f(x), x)", "functions.f.derivative.x", "in terms of itself"},
 }
 
 // texts returns the expressions of a declaration by key.
@@ -190,6 +202,9 @@ func texts(d *decl.Spec) map[string]string {
 	}
 	for _, f := range d.Functions {
 		m["functions."+f.Name+".compute"] = f.Compute
+		for _, d := range f.Derivatives {
+			m["functions."+f.Name+".derivative."+d.By] = d.Compute
+		}
 		for _, r := range f.Require {
 			m["functions."+f.Name+".require."+r.Message] = r.Condition
 		}
@@ -245,6 +260,7 @@ func TestLimits(t *testing.T) {
 		{copied + "attr n: enum; values =" + repeat(257, " v%[1]d"), "from 1 to 256"},
 		{copied + repeat(256, "m%[1]d = 1\n"), "the limit is 256"},
 		{vectors + "m0 = x[i]\n" + repeat(60, "m%[1]d = m%[2]d * m%[2]d\n") + "y[i] = m60", "more than 20000 operations"},
+		{vectors + "y[i] = " + strings.Repeat("derivative(", 40) + "tanh(x[i])" + strings.Repeat(", x[i])", 40), "more than 20000 operations"},
 		{vectors + "func f0: x\n" + repeat(60, "func f%[1]d: f%[2]d(f%[2]d(x))\n") + "y[i] = f60(x[i])", "the spec expands to more than"},
 	} {
 		_, got := formula.Check(decltest.Parse(test[0]))

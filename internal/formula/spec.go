@@ -105,7 +105,8 @@ type Attr struct {
 	Length *Size
 	// AxisOf is the argument whose dimensions an axis counts.
 	AxisOf *Arg
-	// Calls holds the functions among which an enum chooses.
+	// Calls holds the functions among which an enum chooses, unless it is called only
+	// within derivatives.
 	Calls []*Function
 }
 
@@ -148,7 +149,7 @@ type Case struct {
 	Pos int
 }
 
-// Function is a scalar function.
+// Function is a scalar function. Of its Derivatives it keeps those that are used.
 type Function struct {
 	decl.Function
 	// Body and Rules refer to the inputs by OpInput, and to the parameters by

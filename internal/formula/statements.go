@@ -15,15 +15,23 @@ const MaxStatements = 256
 // as an index, where / differs.
 type macro struct {
 	value, exact *Expr
+	// marked is the value within a derivative, which cases give when it is first needed.
+	marked *Expr
+	cases  []syntax.Statement
 }
 
 var formulaScope = scope{key: key{"compute"}, formula: true}
 
 func (c *checker) expand(at scope, m *macro) *Expr {
-	if at.exact {
+	switch {
+	case at.exact:
 		return m.exact
+	case !c.marking || m.value.bad:
+		return m.value
+	case m.marked == nil:
+		m.marked = c.macroValue(m.cases, false)
 	}
-	return m.value
+	return m.marked
 }
 
 func (c *checker) checkFormula() {
@@ -86,7 +94,7 @@ func (c *checker) assign(cases []syntax.Statement) {
 	case isConstant || c.attrs[name] != nil || c.sizes[name] != nil || c.indexed(name) != nil:
 		c.report(k, target.Pos, "%s already names a constant, an attribute, a size or an index", name)
 	default:
-		m := &macro{c.macroValue(cases, false), badExpr}
+		m := &macro{value: c.macroValue(cases, false), exact: badExpr, cases: cases}
 		if !m.value.bad {
 			m.exact = c.macroValue(cases, true)
 		}

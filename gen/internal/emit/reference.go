@@ -34,7 +34,10 @@ type attrRow struct {
 	Values                            []string
 }
 
-type functionRow struct{ Definition, Notes, Constructor string }
+type functionRow struct {
+	Definition, Notes, Constructor string
+	Derivatives                    []decl.Derivative
+}
 
 type pageExample struct{ Code, Inputs, Outputs string }
 
@@ -105,7 +108,7 @@ func (e *emitter) page() (p page, err error) {
 
 func newFunctionRow(fn decl.Function) functionRow {
 	notes := append([]string{sentence(fn.Doc)}, each(fn.Require, func(r decl.Rule) string { return "Rule: " + sentence(r.Message) })...)
-	return functionRow{Definition: describeFunction(fn), Notes: strings.Join(notes, " ")}
+	return functionRow{Definition: describeFunction(fn), Notes: strings.Join(notes, " "), Derivatives: fn.Derivatives}
 }
 
 func (e *emitter) pageExample(w check.Worked) (*pageExample, error) {

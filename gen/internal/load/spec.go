@@ -127,17 +127,22 @@ func (f *File) rules(table *node) (rules []decl.Rule) {
 }
 
 func (f *File) function(n *node) decl.Function {
-	f.record(n, "doc", "inputs", "params", "compute", "require")
+	f.record(n, "doc", "inputs", "params", "compute", "require", "derivative")
 	inputs := []string{"x"}
 	if list := n.Child("inputs"); list != nil {
 		inputs = f.texts(list)
 	}
+	var derivatives []decl.Derivative
+	for _, d := range f.children(n.Child("derivative"), tomltree.Table, "a table by input or parameter, as in derivative.x = '2*x'") {
+		derivatives = append(derivatives, decl.Derivative{By: d.Key, Compute: f.expression(d)})
+	}
 	return decl.Function{
-		Name:    n.Key,
-		Doc:     f.text(n.Child("doc")),
-		Inputs:  inputs,
-		Params:  f.texts(n.Child("params")),
-		Compute: f.text(n.Child("compute")),
-		Require: f.rules(n.Child("require")),
+		Name:        n.Key,
+		Doc:         f.text(n.Child("doc")),
+		Inputs:      inputs,
+		Params:      f.texts(n.Child("params")),
+		Compute:     f.text(n.Child("compute")),
+		Require:     f.rules(n.Child("require")),
+		Derivatives: derivatives,
 	}
 }

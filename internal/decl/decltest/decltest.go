@@ -2,6 +2,8 @@
 package decltest
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/dnngen/dnngen/internal/decl"
@@ -14,7 +16,7 @@ import (
 //	attr NAME: TYPE; KEY = VALUE; ...
 //	size NAME: VALUE
 //	require MESSAGE: CONDITION
-//	func NAME: BODY; KEY = VALUE; ...     the key require has the message "rule"
+//	func NAME: BODY; KEY = VALUE; ...     the key require has the message "rule", and d/dx is a derivative
 //	types: ARG = TYPES; ...
 //	post_ops: KINDS
 func Parse(text string) *decl.Spec {
@@ -80,6 +82,11 @@ func function(name, body string, keys map[string]string) decl.Function {
 	}
 	if rule := keys["require"]; rule != "" {
 		f.Require = []decl.Rule{{Message: "rule", Condition: rule}}
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if by, ok := strings.CutPrefix(key, "d/d"); ok {
+			f.Derivatives = append(f.Derivatives, decl.Derivative{By: by, Compute: keys[key]})
+		}
 	}
 	return f
 }
