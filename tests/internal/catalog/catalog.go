@@ -15,15 +15,18 @@ import (
 	"github.com/dnngen/dnngen/generated/convolutionbackwardweights"
 	"github.com/dnngen/dnngen/generated/deconvolution"
 	"github.com/dnngen/dnngen/generated/eltwise"
+	"github.com/dnngen/dnngen/generated/eltwisebackward"
 	"github.com/dnngen/dnngen/generated/gather"
 	"github.com/dnngen/dnngen/generated/groupnorm"
 	"github.com/dnngen/dnngen/generated/innerproduct"
 	"github.com/dnngen/dnngen/generated/innerproductbackwarddata"
 	"github.com/dnngen/dnngen/generated/innerproductbackwardweights"
 	"github.com/dnngen/dnngen/generated/layernorm"
+	"github.com/dnngen/dnngen/generated/layernormbackward"
 	"github.com/dnngen/dnngen/generated/lrn"
 	"github.com/dnngen/dnngen/generated/matmul"
 	"github.com/dnngen/dnngen/generated/pooling"
+	"github.com/dnngen/dnngen/generated/poolingbackward"
 	"github.com/dnngen/dnngen/generated/prelu"
 	"github.com/dnngen/dnngen/generated/reduction"
 	"github.com/dnngen/dnngen/generated/reorder"
@@ -33,6 +36,7 @@ import (
 	"github.com/dnngen/dnngen/generated/sdpa"
 	"github.com/dnngen/dnngen/generated/shuffle"
 	"github.com/dnngen/dnngen/generated/softmax"
+	"github.com/dnngen/dnngen/generated/softmaxbackward"
 	"github.com/dnngen/dnngen/generated/sum"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
@@ -46,15 +50,18 @@ var primitives = map[string]constructor{
 	"convolution_backward_weights":   adapt(convolutionbackwardweights.New),
 	"deconvolution":                  adapt(deconvolution.New),
 	"eltwise":                        adapt(eltwise.New),
+	"eltwise_backward":               adapt(eltwisebackward.New),
 	"gather":                         adapt(gather.New),
 	"group_norm":                     adapt(groupnorm.New),
 	"inner_product":                  adapt(innerproduct.New),
 	"inner_product_backward_data":    adapt(innerproductbackwarddata.New),
 	"inner_product_backward_weights": adapt(innerproductbackwardweights.New),
 	"layer_norm":                     adapt(layernorm.New),
+	"layer_norm_backward":            adapt(layernormbackward.New),
 	"lrn":                            adapt(lrn.New),
 	"matmul":                         adapt(matmul.New),
 	"pooling":                        adapt(pooling.New),
+	"pooling_backward":               adapt(poolingbackward.New),
 	"prelu":                          adapt(prelu.New),
 	"reduction":                      adapt(reduction.New),
 	"reorder":                        adapt(reorder.New),
@@ -64,6 +71,7 @@ var primitives = map[string]constructor{
 	"sdpa":                           adapt(sdpa.New),
 	"shuffle":                        adapt(shuffle.New),
 	"softmax":                        adapt(softmax.New),
+	"softmax_backward":               adapt(softmaxbackward.New),
 	"sum":                            adapt(sum.New),
 }
 

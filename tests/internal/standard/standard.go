@@ -12,15 +12,18 @@ import (
 	_ "github.com/dnngen/dnngen/generated/convolutionbackwardweights"
 	_ "github.com/dnngen/dnngen/generated/deconvolution"
 	_ "github.com/dnngen/dnngen/generated/eltwise"
+	_ "github.com/dnngen/dnngen/generated/eltwisebackward"
 	_ "github.com/dnngen/dnngen/generated/gather"
 	_ "github.com/dnngen/dnngen/generated/groupnorm"
 	_ "github.com/dnngen/dnngen/generated/innerproduct"
 	_ "github.com/dnngen/dnngen/generated/innerproductbackwarddata"
 	_ "github.com/dnngen/dnngen/generated/innerproductbackwardweights"
 	_ "github.com/dnngen/dnngen/generated/layernorm"
+	_ "github.com/dnngen/dnngen/generated/layernormbackward"
 	_ "github.com/dnngen/dnngen/generated/lrn"
 	_ "github.com/dnngen/dnngen/generated/matmul"
 	_ "github.com/dnngen/dnngen/generated/pooling"
+	_ "github.com/dnngen/dnngen/generated/poolingbackward"
 	_ "github.com/dnngen/dnngen/generated/prelu"
 	_ "github.com/dnngen/dnngen/generated/reduction"
 	_ "github.com/dnngen/dnngen/generated/reorder"
@@ -30,6 +33,7 @@ import (
 	_ "github.com/dnngen/dnngen/generated/sdpa"
 	_ "github.com/dnngen/dnngen/generated/shuffle"
 	_ "github.com/dnngen/dnngen/generated/softmax"
+	_ "github.com/dnngen/dnngen/generated/softmaxbackward"
 	_ "github.com/dnngen/dnngen/generated/sum"
 	"github.com/dnngen/dnngen/runtime/kernel"
 )
@@ -60,6 +64,9 @@ var deconvolutionDefinition *kernel.Definition
 //go:linkname eltwiseDefinition github.com/dnngen/dnngen/generated/eltwise.definition
 var eltwiseDefinition *kernel.Definition
 
+//go:linkname eltwisebackwardDefinition github.com/dnngen/dnngen/generated/eltwisebackward.definition
+var eltwisebackwardDefinition *kernel.Definition
+
 //go:linkname gatherDefinition github.com/dnngen/dnngen/generated/gather.definition
 var gatherDefinition *kernel.Definition
 
@@ -78,6 +85,9 @@ var innerproductbackwardweightsDefinition *kernel.Definition
 //go:linkname layernormDefinition github.com/dnngen/dnngen/generated/layernorm.definition
 var layernormDefinition *kernel.Definition
 
+//go:linkname layernormbackwardDefinition github.com/dnngen/dnngen/generated/layernormbackward.definition
+var layernormbackwardDefinition *kernel.Definition
+
 //go:linkname lrnDefinition github.com/dnngen/dnngen/generated/lrn.definition
 var lrnDefinition *kernel.Definition
 
@@ -86,6 +96,9 @@ var matmulDefinition *kernel.Definition
 
 //go:linkname poolingDefinition github.com/dnngen/dnngen/generated/pooling.definition
 var poolingDefinition *kernel.Definition
+
+//go:linkname poolingbackwardDefinition github.com/dnngen/dnngen/generated/poolingbackward.definition
+var poolingbackwardDefinition *kernel.Definition
 
 //go:linkname preluDefinition github.com/dnngen/dnngen/generated/prelu.definition
 var preluDefinition *kernel.Definition
@@ -114,6 +127,9 @@ var shuffleDefinition *kernel.Definition
 //go:linkname softmaxDefinition github.com/dnngen/dnngen/generated/softmax.definition
 var softmaxDefinition *kernel.Definition
 
+//go:linkname softmaxbackwardDefinition github.com/dnngen/dnngen/generated/softmaxbackward.definition
+var softmaxbackwardDefinition *kernel.Definition
+
 //go:linkname sumDefinition github.com/dnngen/dnngen/generated/sum.definition
 var sumDefinition *kernel.Definition
 
@@ -128,15 +144,18 @@ func Definitions() map[string]*kernel.Definition {
 		"convolutionbackwardweights":  convolutionbackwardweightsDefinition,
 		"deconvolution":               deconvolutionDefinition,
 		"eltwise":                     eltwiseDefinition,
+		"eltwisebackward":             eltwisebackwardDefinition,
 		"gather":                      gatherDefinition,
 		"groupnorm":                   groupnormDefinition,
 		"innerproduct":                innerproductDefinition,
 		"innerproductbackwarddata":    innerproductbackwarddataDefinition,
 		"innerproductbackwardweights": innerproductbackwardweightsDefinition,
 		"layernorm":                   layernormDefinition,
+		"layernormbackward":           layernormbackwardDefinition,
 		"lrn":                         lrnDefinition,
 		"matmul":                      matmulDefinition,
 		"pooling":                     poolingDefinition,
+		"poolingbackward":             poolingbackwardDefinition,
 		"prelu":                       preluDefinition,
 		"reduction":                   reductionDefinition,
 		"reorder":                     reorderDefinition,
@@ -146,6 +165,7 @@ func Definitions() map[string]*kernel.Definition {
 		"sdpa":                        sdpaDefinition,
 		"shuffle":                     shuffleDefinition,
 		"softmax":                     softmaxDefinition,
+		"softmaxbackward":             softmaxbackwardDefinition,
 		"sum":                         sumDefinition,
 	}
 }
