@@ -4,6 +4,8 @@
 package eltwisebackward
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -16,6 +18,50 @@ import (
 var problemHints = []kerneltest.Hint{
 	kerneltest.Size("I", 32, 3072),
 	kerneltest.Attr("alg", kernel.Enum(int(AlgGeluErf))),
+}
+
+// This is the spec's worked example "leaky_relu".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		DiffDst: dnn.Dense(dnn.F32, 3),
+		Src:     dnn.Dense(dnn.F32, 3),
+		DiffSrc: dnn.Dense(dnn.F32, 3),
+		Attrs:   Attrs{Alg: AlgRelu, Alpha: 0.5},
+	}))
+	args := Args{
+		DiffDst: exampleValue(dnn.NewFrom(s, []float32{10, 20, 30}, 3)),
+		Src:     exampleValue(dnn.NewFrom(s, []float32{-2, 0, 3}, 3)),
+		DiffSrc: exampleValue(dnn.New[float32](eng, 3)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("diff_src", exampleRead[float32](s, args.DiffSrc, 3, 2))
+	// Output:
+	// diff_src [5 10 30]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

@@ -133,6 +133,18 @@ func Do[X dnn.AnyTensor](s *dnn.Stream, diffDst X, src dnn.AnyTensor, mean dnn.A
 	return kernel.Do[X](definition, s, kernel.Args{Tensors: tensors[:], PostOps: args.PostOps}, attrs.untyped(), nil)
 }
 
+// DoWith runs any problem of layer_norm_backward on s in one call, and returns
+// diff_src. Descriptors that cfg leaves out are those of the tensors in args.
+// The engine caches the primitive.
+//
+// If args lacks diff_src, it is allocated as cfg describes it. If cfg lacks it
+// too, it is dense, with the first input's element type where the spec allows
+// that.
+func DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
+	tensors := args.tensors()
+	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:], PostOps: args.PostOps})
+}
+
 // tensors returns the tensors of a in the order of the declaration.
 func (a *Args) tensors() [8]kernel.Tensors {
 	return [8]kernel.Tensors{

@@ -4,6 +4,8 @@
 package layernormbackward
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -15,6 +17,64 @@ import (
 var problemHints = []kerneltest.Hint{
 	kerneltest.Size("A", 128),
 	kerneltest.Size("C", 768),
+}
+
+// This is the spec's worked example "all_gradients".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		DiffDst:   dnn.Dense(dnn.F32, 1, 4),
+		Src:       dnn.Dense(dnn.F32, 1, 4),
+		Mean:      dnn.Dense(dnn.F32, 1),
+		Variance:  dnn.Dense(dnn.F32, 1),
+		Scale:     dnn.Dense(dnn.F32, 4),
+		DiffSrc:   dnn.Dense(dnn.F32, 1, 4),
+		DiffScale: dnn.Dense(dnn.F32, 4),
+		DiffShift: dnn.Dense(dnn.F32, 4),
+		Attrs:     Attrs{Epsilon: dnn.Some[float32](0)},
+	}))
+	args := Args{
+		DiffDst:   exampleValue(dnn.NewFrom(s, []float32{1, 0, 0, 0}, 1, 4)),
+		Src:       exampleValue(dnn.NewFrom(s, []float32{1, 1, 5, 5}, 1, 4)),
+		Mean:      exampleValue(dnn.NewFrom(s, []float32{3}, 1)),
+		Variance:  exampleValue(dnn.NewFrom(s, []float32{4}, 1)),
+		Scale:     exampleValue(dnn.NewFrom(s, []float32{8, 1, 1, 1}, 4)),
+		DiffSrc:   exampleValue(dnn.New[float32](eng, 1, 4)),
+		DiffScale: exampleValue(dnn.New[float32](eng, 4)),
+		DiffShift: exampleValue(dnn.New[float32](eng, 4)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("diff_src", exampleRead[float32](s, args.DiffSrc, 4, 3))
+	fmt.Println("diff_scale", exampleRead[float32](s, args.DiffScale, 4, 3))
+	fmt.Println("diff_shift", exampleRead[float32](s, args.DiffShift, 4, 3))
+	// Output:
+	// diff_src [2 -2 0 0]
+	// diff_scale [-1 0 0 0]
+	// diff_shift [1 0 0 0]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

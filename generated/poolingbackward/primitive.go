@@ -89,6 +89,16 @@ func Do[X dnn.AnyTensor](s *dnn.Stream, diffDst X, dims []int, attrs Attrs) (X, 
 	return kernel.Do[X](definition, s, kernel.Args{Tensors: tensors[:], PostOps: args.PostOps}, attrs.untyped(), dims)
 }
 
+// DoWith runs any problem of pooling_backward on s in one call, and returns
+// diff_src. Descriptors that cfg leaves out are those of the tensors in args.
+// The engine caches the primitive.
+//
+// If args lacks diff_src, it is allocated as cfg describes it.
+func DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
+	tensors := args.tensors()
+	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:], PostOps: args.PostOps})
+}
+
 // tensors returns the tensors of a in the order of the declaration.
 func (a *Args) tensors() [3]kernel.Tensors {
 	return [3]kernel.Tensors{

@@ -4,6 +4,8 @@
 package poolingbackward
 
 import (
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/dnngen/dnngen/backends/cpu"
@@ -20,6 +22,50 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Attr("alg", kernel.Enum(int(AlgMax))),
 	kerneltest.Attr("kernel", kernel.Ints([]int{3, 3})),
 	kerneltest.Attr("strides", kernel.Ints([]int{2, 2})),
+}
+
+// This is the spec's worked example "max".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		DiffDst: dnn.Dense(dnn.F32, 1, 1, 3),
+		Src:     dnn.Dense(dnn.F32, 1, 1, 4),
+		DiffSrc: dnn.Dense(dnn.F32, 1, 1, 4),
+		Attrs:   Attrs{Alg: AlgMax, Kernel: []int{2}},
+	}))
+	args := Args{
+		DiffDst: exampleValue(dnn.NewFrom(s, []float32{1, 10, 100}, 1, 1, 3)),
+		Src:     exampleValue(dnn.NewFrom(s, []float32{1, 4, -3, -2}, 1, 1, 4)),
+		DiffSrc: exampleValue(dnn.New[float32](eng, 1, 1, 4)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("diff_src", exampleRead[float32](s, args.DiffSrc, 4, 1))
+	// Output:
+	// diff_src [0 11 0 100]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.

@@ -23,6 +23,6 @@
 // # Use
 //
 // [New] checks a [Config] and makes a [Primitive], which runs as often as
-// needed with no allocation. [Do] does it all in one call, and allocates the
-// result.
+// needed with no allocation. [DoWith] does it all in one call, and can allocate
+// the result. [Do] is its short form, for the required inputs alone.
 package softmaxbackward

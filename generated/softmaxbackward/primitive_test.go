@@ -4,6 +4,7 @@
 package softmaxbackward
 
 import (
+	"fmt"
 	"math"
 	"testing"
 
@@ -19,6 +20,50 @@ var problemHints = []kerneltest.Hint{
 	kerneltest.Size("C", 512),
 	kerneltest.Size("B"),
 	kerneltest.Attr("axis", kernel.Int(1)),
+}
+
+// This is the spec's worked example "row".
+func ExampleNew() {
+	eng := exampleValue(cpu.New(cpu.Options{}))
+	s := exampleValue(eng.NewStream(dnn.StreamOptions{}))
+	p := exampleValue(New(eng, Config{
+		DiffDst: dnn.Dense(dnn.F32, 1, 2),
+		Dst:     dnn.Dense(dnn.F32, 1, 2),
+		DiffSrc: dnn.Dense(dnn.F32, 1, 2),
+		Attrs:   Attrs{Axis: -1},
+	}))
+	args := Args{
+		DiffDst: exampleValue(dnn.NewFrom(s, []float32{4, 0}, 1, 2)),
+		Dst:     exampleValue(dnn.NewFrom(s, []float32{0.25, 0.75}, 1, 2)),
+		DiffSrc: exampleValue(dnn.New[float32](eng, 1, 2)),
+	}
+	if err := p.Run(s, args); err != nil {
+		panic(err)
+	}
+	fmt.Println("diff_src", exampleRead[float32](s, args.DiffSrc, 2, 3))
+	// Output:
+	// diff_src [0.75 -0.75]
+}
+
+// exampleValue stands for the handling of errors.
+func exampleValue[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// exampleRead returns a tensor's values, rounded.
+func exampleRead[T float32 | int32 | int8 | uint8](s *dnn.Stream, t dnn.AnyTensor, count, decimals int) []float64 {
+	values := make([]T, count)
+	if err := dnn.Read(s, t.(*dnn.Tensor[T]), values); err != nil {
+		panic(err)
+	}
+	rounded, scale := make([]float64, count), math.Pow10(decimals)
+	for i, v := range values {
+		rounded[i] = math.Round(float64(v)*scale)/scale + 0 // the sum turns -0 into 0
+	}
+	return rounded
 }
 
 // TestExamples runs the spec's worked examples.
