@@ -6,19 +6,19 @@ import (
 	"testing"
 )
 
-// Rounding dst alone costs half a step. Rounding src and the weights adds noise
-// of about a third of a step, and so at most two in these 50,000 outputs.
+// Each of the six roundings to 8 bits costs about half a per cent, and they add as squares.
+// An error of nothing would mean that nothing was quantized.
 func TestErrorIsSmall(t *testing.T) {
 	var out strings.Builder
 	if err := run(&out); err != nil {
 		t.Fatal(err)
 	}
-	_, errors, _ := strings.Cut(out.String(), "largest error:")
-	var steps, percent float64
-	if _, err := fmt.Sscanf(errors, " %f steps of dst\nrelative RMS error: %f%%", &steps, &percent); err != nil {
+	var percent float64
+	var same int
+	if _, err := fmt.Sscanf(out.String(), "relative RMS error of the logits: %f%%\nsame class for %d", &percent, &same); err != nil {
 		t.Fatalf("%v in:\n%s", err, &out)
 	}
-	if !(steps >= 0.5 && steps < 2.5 && percent < 1.5) {
-		t.Errorf("want 0.5 to 2.5 steps, and under 1.5%%:\n%s", &out)
+	if !(percent > 0.1 && percent < 2) || same < batch*9/10 {
+		t.Errorf("want 0.1%% to 2%%, and the same class for nine images in ten:\n%s", &out)
 	}
 }
