@@ -83,6 +83,18 @@ func (d Desc) Strides() []int {
 	return strides
 }
 
+// Slice returns the descriptor of the view that [Slice] makes of a tensor of d, so
+// that a primitive can be made for the view before there is a tensor. The layout must
+// not be left to the engine. An end that is Dynamic gives a Dynamic size.
+func (d Desc) Slice(axis, start, end int) Desc { return Desc(d.inner().Sliced(axis, start, end)) }
+
+// Permute is to [Permute] what [Desc.Slice] is to [Slice].
+func (d Desc) Permute(order ...int) Desc { return Desc(d.inner().Permuted(order)) }
+
+// Reshape is to [Reshape] what [Desc.Slice] is to [Slice]. If a size or a stride is
+// Dynamic, it can only add and remove dimensions of size 1.
+func (d Desc) Reshape(dims ...int) Desc { return Desc(d.inner().Reshaped(dims)) }
+
 // IsZero reports whether d is the zero value, which is an absent tensor.
 func (d Desc) IsZero() bool { return d.inner().IsZero() }
 
