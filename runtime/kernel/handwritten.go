@@ -41,8 +41,11 @@ func (b Binding[C, A]) Register(d *Definition, e *dnn.Engine, impl extend.Implem
 
 // Stub adds an implementation that is tried, after those added before it, on every
 // engine of one kind, such as "cpu", or on all if that is empty. It must be called
-// before d is first used.
+// before d is first used. A nil create adds nothing.
 func (b Binding[C, A]) Stub(d *Definition, kind string, create func(*dnn.Engine, *C) (extend.Kernel[A], error)) {
+	if create == nil {
+		return
+	}
 	name := "composed"
 	if kind != "" {
 		name = "handwritten " + kind
