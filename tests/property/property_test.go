@@ -30,7 +30,7 @@ func TestStandard(t *testing.T) {
 	packages, err := os.ReadDir("../../generated")
 	must(t, err)
 	for _, p := range packages {
-		if p.IsDir() && definitions[p.Name()] == nil {
+		if p.IsDir() && definitions[p.Name()] == nil && !slices.Contains(standard.Composed, p.Name()) {
 			t.Errorf("the package %s is not in the list of definitions", p.Name())
 		}
 	}

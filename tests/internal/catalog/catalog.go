@@ -18,12 +18,14 @@ import (
 	"github.com/dnngen/dnngen/generated/eltwisebackward"
 	"github.com/dnngen/dnngen/generated/gather"
 	"github.com/dnngen/dnngen/generated/groupnorm"
+	"github.com/dnngen/dnngen/generated/gru"
 	"github.com/dnngen/dnngen/generated/innerproduct"
 	"github.com/dnngen/dnngen/generated/innerproductbackwarddata"
 	"github.com/dnngen/dnngen/generated/innerproductbackwardweights"
 	"github.com/dnngen/dnngen/generated/layernorm"
 	"github.com/dnngen/dnngen/generated/layernormbackward"
 	"github.com/dnngen/dnngen/generated/lrn"
+	"github.com/dnngen/dnngen/generated/lstm"
 	"github.com/dnngen/dnngen/generated/matmul"
 	"github.com/dnngen/dnngen/generated/pooling"
 	"github.com/dnngen/dnngen/generated/poolingbackward"
@@ -38,6 +40,7 @@ import (
 	"github.com/dnngen/dnngen/generated/softmax"
 	"github.com/dnngen/dnngen/generated/softmaxbackward"
 	"github.com/dnngen/dnngen/generated/sum"
+	"github.com/dnngen/dnngen/generated/vanillarnn"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
@@ -53,12 +56,14 @@ var primitives = map[string]constructor{
 	"eltwise_backward":               adapt(eltwisebackward.New),
 	"gather":                         adapt(gather.New),
 	"group_norm":                     adapt(groupnorm.New),
+	"gru":                            adapt(gru.New),
 	"inner_product":                  adapt(innerproduct.New),
 	"inner_product_backward_data":    adapt(innerproductbackwarddata.New),
 	"inner_product_backward_weights": adapt(innerproductbackwardweights.New),
 	"layer_norm":                     adapt(layernorm.New),
 	"layer_norm_backward":            adapt(layernormbackward.New),
 	"lrn":                            adapt(lrn.New),
+	"lstm":                           adapt(lstm.New),
 	"matmul":                         adapt(matmul.New),
 	"pooling":                        adapt(pooling.New),
 	"pooling_backward":               adapt(poolingbackward.New),
@@ -73,6 +78,7 @@ var primitives = map[string]constructor{
 	"softmax":                        adapt(softmax.New),
 	"softmax_backward":               adapt(softmaxbackward.New),
 	"sum":                            adapt(sum.New),
+	"vanilla_rnn":                    adapt(vanillarnn.New),
 }
 
 // The constructors of the functions that post-ops can apply. Those of

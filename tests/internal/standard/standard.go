@@ -35,6 +35,11 @@ import (
 	_ "github.com/dnngen/dnngen/generated/softmax"
 	_ "github.com/dnngen/dnngen/generated/softmaxbackward"
 	_ "github.com/dnngen/dnngen/generated/sum"
+	_ "github.com/dnngen/dnngen/internal/recurrent/cells/directionsum"
+	_ "github.com/dnngen/dnngen/internal/recurrent/cells/grucell"
+	_ "github.com/dnngen/dnngen/internal/recurrent/cells/grureset"
+	_ "github.com/dnngen/dnngen/internal/recurrent/cells/lstmcell"
+	_ "github.com/dnngen/dnngen/internal/recurrent/cells/vanillacell"
 	"github.com/dnngen/dnngen/runtime/kernel"
 )
 
@@ -133,7 +138,26 @@ var softmaxbackwardDefinition *kernel.Definition
 //go:linkname sumDefinition github.com/dnngen/dnngen/generated/sum.definition
 var sumDefinition *kernel.Definition
 
-// Definitions returns the definitions by package.
+//go:linkname directionsumDefinition github.com/dnngen/dnngen/internal/recurrent/cells/directionsum.definition
+var directionsumDefinition *kernel.Definition
+
+//go:linkname grucellDefinition github.com/dnngen/dnngen/internal/recurrent/cells/grucell.definition
+var grucellDefinition *kernel.Definition
+
+//go:linkname gruresetDefinition github.com/dnngen/dnngen/internal/recurrent/cells/grureset.definition
+var gruresetDefinition *kernel.Definition
+
+//go:linkname lstmcellDefinition github.com/dnngen/dnngen/internal/recurrent/cells/lstmcell.definition
+var lstmcellDefinition *kernel.Definition
+
+//go:linkname vanillacellDefinition github.com/dnngen/dnngen/internal/recurrent/cells/vanillacell.definition
+var vanillacellDefinition *kernel.Definition
+
+// Composed lists the packages under generated/ that have no formula, and so nothing
+// for the interpreter to check. Definitions has their cells in their place.
+var Composed = []string{"gru", "lstm", "vanillarnn"}
+
+// Definitions returns the definitions of the primitives with a formula, by package.
 func Definitions() map[string]*kernel.Definition {
 	return map[string]*kernel.Definition{
 		"batchnorm":                   batchnormDefinition,
@@ -167,5 +191,11 @@ func Definitions() map[string]*kernel.Definition {
 		"softmax":                     softmaxDefinition,
 		"softmaxbackward":             softmaxbackwardDefinition,
 		"sum":                         sumDefinition,
+
+		"directionsum": directionsumDefinition,
+		"grucell":      grucellDefinition,
+		"grureset":     gruresetDefinition,
+		"lstmcell":     lstmcellDefinition,
+		"vanillacell":  vanillacellDefinition,
 	}
 }
