@@ -39,6 +39,9 @@ type Element struct {
 
 // Interpreter evaluates one problem.
 type Interpreter struct {
+	// Unrounded makes Output return results before they are converted to their type.
+	Unrounded bool
+
 	p        *problem.Problem
 	memory   [][]byte
 	cursor   formula.Cursor
@@ -95,7 +98,7 @@ func (in *Interpreter) Output(slot, budget int) ([]Element, error) {
 		}
 		if copies && in.holdsS32(spec.Args[read.Ref]) {
 			v = Point(v.Exact)
-		} else {
+		} else if !in.Unrounded {
 			v = v.Stored(s.Desc.Type())
 		}
 		elements = append(elements, Element{position, v})

@@ -62,6 +62,30 @@ func every(typ cases.Type, n int) []problem {
 		add(primitive, `"padding_l": [1], "padding_r": [1]`, args{"src": twos(1, n, 1), "weights": twos(1, n, 3), "bias": ones(1)}, 4*length+1, 1, 1, 1)
 	}
 	add("convolution", `"groups": 3`, args{"src": twos(1, 3, n+2), "weights": twos(3, 1, 1, 3), "bias": ones(3)}, 13, 1, 3, n)
+	return append(all, everyGradient(typ, n)...)
+}
+
+// everyGradient is every for the backward primitives, which take only plain floats.
+func everyGradient(typ cases.Type, n int) (all []problem) {
+	if typ.Integer() {
+		typ = "bf16"
+	}
+	twos := func(dims ...int) tensor { return of(typ, dims...).with(2) }
+	x, length := twos(1, 1, n), float64(n)
+	add := func(primitive, params string, in args, output string, result tensor) {
+		all = append(all, problem{primitive: primitive, params: params, args: in, output: output, dst: result, rtol: 1e-4})
+	}
+	add("eltwise_backward", alg("square"), args{"diff_dst": x, "src": x}, "diff_src", x.with(8))
+	add("softmax_backward", `"axis": 2`, args{"diff_dst": x, "dst": x}, "diff_src", f32(1, 1, n).with(4-8*length))
+	add("layer_norm_backward", `"epsilon": 0`,
+		args{"diff_dst": x, "src": x, "mean": f32(1, 1).with(0), "variance": f32(1, 1).with(1), "scale": twos(n)}, "diff_src", f32(1, 1, n).with(-16))
+	const pairs = `, "kernel": [2], "strides": [2]`
+	add("pooling_backward", alg("max")+pairs, args{"diff_dst": x, "src": twos(1, 1, 2*n)}, "diff_src", twos(1, 1, 2*n).with(2, 0))
+	add("pooling_backward", alg("avg_exclude_padding")+pairs, args{"diff_dst": x}, "diff_src", twos(1, 1, 2*n).with(1))
+	add("inner_product_backward_data", "", args{"diff_dst": twos(1, n), "weights": twos(n, n)}, "diff_src", f32(1, n).with(4*length))
+	add("inner_product_backward_weights", "", args{"src": twos(3, n), "diff_dst": twos(3, n)}, "diff_weights", twos(n, n).with(12))
+	add("convolution_backward_data", "", args{"diff_dst": twos(1, 3, n), "weights": twos(3, n, 1)}, "diff_src", twos(1, n, n).with(12))
+	add("convolution_backward_weights", "", args{"src": twos(1, n, n+2), "diff_dst": twos(1, 3, n)}, "diff_weights", f32(3, n, 3).with(4*length))
 	return all
 }
 

@@ -2,6 +2,7 @@ package edges
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math"
@@ -70,6 +71,7 @@ type problem struct {
 	postOp             cases.PostOp
 	operand            tensor // of a binary post-op
 	dst                tensor
+	output             string // the name of dst, if it has another
 	atol, rtol         float64
 }
 
@@ -81,7 +83,7 @@ func (p problem) then(alg string, operand tensor) problem {
 
 func (p problem) asCase() *cases.Case {
 	c := &cases.Case{
-		Primitive: p.primitive, Args: map[string]cases.Tensor{"dst": p.dst.Tensor},
+		Primitive: p.primitive, Args: map[string]cases.Tensor{cmp.Or(p.output, "dst"): p.dst.Tensor},
 		Scales: map[string]cases.Quant{}, ZeroPoints: map[string]cases.Quant{},
 	}
 	if err := json.Unmarshal([]byte("{"+p.params+"}"), &c.Params); err != nil {
@@ -137,7 +139,7 @@ func (p problem) bind(t *testing.T, s *dnn.Stream, place placer) (run func() err
 		copy(memory, contents)
 		tensors[b.ID], err = dnn.WrapBytes(s.Engine(), memory, catalog.Desc(b.Tensor))
 		rt.OK(t, err)
-		if b.ID == (cases.ID{Arg: "dst"}) {
+		if b.ID == (cases.ID{Arg: cmp.Or(p.output, "dst")}) {
 			dst = memory
 		}
 	}
