@@ -13,6 +13,8 @@ import (
 // Definition is a primitive as its generated package hands it over.
 type Definition struct {
 	Spec *formula.Spec
+	// Code holds the compiled routines.
+	Code []vector.Code
 	// Handwritten holds the package's own implementations, in a form of package core.
 	Handwritten any
 	programs    *lower.Catalog[lower.Program]
@@ -33,7 +35,7 @@ func Define(text string, code []vector.Code) (*Definition, error) {
 
 // NewDefinition joins a checked spec and its compiled routines.
 func NewDefinition(spec *formula.Spec, code []vector.Code) *Definition {
-	return &Definition{Spec: spec, programs: lower.Programs(spec, code)}
+	return &Definition{Spec: spec, Code: code, programs: lower.Programs(spec, code)}
 }
 
 // Function is a scalar function that can serve as a post-op.

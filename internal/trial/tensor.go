@@ -8,25 +8,26 @@ import (
 	"unsafe"
 
 	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/guard"
 	"github.com/dnngen/dnngen/internal/interp"
 	"github.com/dnngen/dnngen/internal/invent"
 	"github.com/dnngen/dnngen/internal/layout"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
-const (
-	guardBytes = 256
-	// guardByte makes NaNs, so that a stray read shows as well as a stray write.
-	guardByte = 0xff
-)
+const guardBytes = 256
+
+// guards make NaNs, so that a stray read shows as well as a stray write.
+var guards = bytes.Repeat([]byte{0xff}, guardBytes)
 
 // Tensor is an engine's tensor, with what it held at first.
 type Tensor struct {
 	dnn.AnyTensor
 	desc    layout.Desc
 	initial []byte
-	// before and after are the guards around wrapped memory.
+	// before and after are the guards around wrapped memory, which free unmaps.
 	before, after []byte
+	free          func() error
 }
 
 // Allocate returns a tensor in the engine's own memory that holds the given bytes.
@@ -41,27 +42,52 @@ func Allocate(s *dnn.Stream, desc *layout.Desc, memory []byte) (*Tensor, error) 
 	return &Tensor{AnyTensor: t, desc: *desc, initial: memory}, nil
 }
 
-// guarded is Allocate, but puts the tensor between guards on an engine that can wrap
-// Go memory. It starts skew words past an aligned address.
-func guarded(s *dnn.Stream, desc *layout.Desc, memory []byte, skew int) (*Tensor, error) {
-	const alignment = 64
-	room := bytes.Repeat([]byte{guardByte}, len(memory)+2*guardBytes+alignment+4*skew)
-	start := guardBytes + int(-uintptr(unsafe.Pointer(&room[0]))%alignment) + 4*skew
-	end := start + copy(room[start:], memory)
-	t, err := dnn.WrapBytes(s.Engine(), room[start:end], dnn.Desc(*desc))
-	if errors.Is(err, dnn.ErrUnimplemented) {
-		return Allocate(s, desc, memory)
-	}
+// placement says where in its pages a tensor lies.
+type placement int
+
+const (
+	atStart   placement = iota // after an unmapped page
+	atEnd                      // before one
+	unaligned                  // a few words past a cache line
+	placements
+)
+
+// guarded is Allocate, but puts the tensor between guards and unmapped pages on an
+// engine that can wrap memory.
+func guarded(s *dnn.Stream, desc *layout.Desc, memory []byte, where placement, slot int) (*Tensor, error) {
+	room, free, err := guard.Map(len(memory) + 3*guardBytes)
 	if err != nil {
 		return nil, err
 	}
-	return &Tensor{t, *desc, memory, room[:start], room[end:]}, nil
+	start := [placements]int{atEnd: len(room) - len(memory), unaligned: guardBytes + 4*(1+slot%3)}[where]
+	end := start + copy(room[start:], memory)
+	before, after := room[max(start-guardBytes, 0):start], room[end:min(end+guardBytes, len(room))]
+	copy(before, guards)
+	copy(after, guards)
+	t, err := dnn.WrapBytes(s.Engine(), room[start:end], dnn.Desc(*desc))
+	if errors.Is(err, dnn.ErrUnimplemented) {
+		if err := free(); err != nil {
+			return nil, err
+		}
+		return Allocate(s, desc, memory)
+	}
+	if err != nil {
+		return nil, errors.Join(err, free())
+	}
+	return &Tensor{t, *desc, memory, before, after, free}, nil
+}
+
+// release closes the tensor, which no run may be using, and frees its memory.
+func (t *Tensor) release() error {
+	if err := t.Close(); err != nil || t.free == nil {
+		return err
+	}
+	return t.free()
 }
 
 // read returns the tensor's bytes, unless something was written beside them.
 func (t *Tensor) read(s *dnn.Stream) ([]byte, error) {
-	stray := func(b byte) bool { return b != guardByte }
-	if slices.ContainsFunc(t.before, stray) || slices.ContainsFunc(t.after, stray) {
+	if !bytes.HasPrefix(guards, t.before) || !bytes.HasPrefix(guards, t.after) {
 		return nil, errors.New("the memory beside it was written")
 	}
 	memory := invent.Poisoned(&t.desc)

@@ -123,8 +123,13 @@ func Start(def *kernel.Definition, eng *dnn.Engine, c *invent.Case) (t *Trial, e
 
 // explain adds the whole problem to an error or a panic of work.
 func (t *Trial) explain(run *invent.Run, work func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if p := recover(); p != nil {
+		switch p := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = fmt.Errorf("unmapped memory at %#x was written or read, as if beside a tensor\n%s", p.Addr(), debug.Stack())
+		default:
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 		if err != nil {
@@ -168,7 +173,7 @@ func (t *Trial) bind(run *invent.Run, place func(slot int, memory []byte) (*Tens
 		t.tensors = append(t.tensors, tensor)
 	}
 	if result := p.Members(p.Spec.Result)[0]; run.InPlace >= 0 {
-		if err := t.tensors[result].Close(); err != nil {
+		if err := t.tensors[result].release(); err != nil {
 			return kernel.Args{}, err
 		}
 		t.tensors[result] = t.tensors[run.InPlace]
@@ -176,11 +181,11 @@ func (t *Trial) bind(run *invent.Run, place func(slot int, memory []byte) (*Tens
 	return publicArgs(p, t.tensors), nil
 }
 
-// check makes one run. Every third case has tensors that are not aligned.
+// check makes one run. Cases take the placements in turn.
 func (t *Trial) check(run *invent.Run, n int) error {
 	return t.explain(run, func() error {
 		args, err := t.bind(run, func(slot int, memory []byte) (*Tensor, error) {
-			return guarded(t.Stream, &t.Descs[slot], memory, n%3/2*(1+slot%3))
+			return guarded(t.Stream, &t.Descs[slot], memory, placement(n)%placements, slot)
 		})
 		if err == nil {
 			err = errors.Join(t.Primitive.Run(t.Stream, args), t.Stream.Wait())
@@ -202,7 +207,7 @@ func (t *Trial) check(run *invent.Run, n int) error {
 
 func (t *Trial) closeTensors() (err error) {
 	for _, tensor := range t.tensors {
-		err = errors.Join(err, tensor.Close())
+		err = errors.Join(err, tensor.release())
 	}
 	t.tensors = nil
 	return err

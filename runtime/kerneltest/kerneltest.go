@@ -10,7 +10,9 @@
 // results f32 arithmetic can give: with sums in any order, fused multiply-adds,
 // reciprocals for divisions, and transcendental functions good to 2e-5 of the result
 // plus 1e-6. Of a large output it checks a scattered sample. Inputs, gaps and the
-// memory beside each tensor must be untouched, and padding must be zero.
+// memory beside each tensor must be untouched, and padding must be zero. On Linux
+// and macOS, the CPU's tensors start or end at an unmapped page in two problems of
+// three, so that a stray read faults.
 package kerneltest
 
 import (

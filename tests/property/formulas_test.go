@@ -1,12 +1,13 @@
 package property
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -14,74 +15,89 @@ import (
 
 	"github.com/dnngen/dnngen/backends/cpu"
 	"github.com/dnngen/dnngen/gen"
-	"github.com/dnngen/dnngen/internal/invent"
+	rt "github.com/dnngen/dnngen/internal/runtest"
+	"github.com/dnngen/dnngen/internal/trial"
 	"github.com/dnngen/dnngen/internal/vector"
 	"github.com/dnngen/dnngen/runtime/kernel"
+	"github.com/dnngen/dnngen/tests/property/internal/author"
+	"github.com/dnngen/dnngen/tests/property/internal/compare"
 )
 
-var compiled = flag.Bool("compiled", false, "also build the formulas' packages, and run their own tests")
+var randomFormulas = flag.Int("formulas", 50, "the `number` of random formulas for TestRandomFormulas")
 
-const (
-	header    = "version = 1\nname = %q\npost_ops = [\"eltwise\", \"sum\", \"binary\", \"prelu\"]\n"
-	quantized = `types = ["f32", "bf16", "s8", "u8", "u4"], scales = "any", zero_points = "any"`
-)
-
-func formulas(t *testing.T) []txtar.File {
-	archive, err := txtar.ParseFile("testdata/formulas.txtar")
-	must(t, err)
-	return archive.Files
+// subject is a primitive, and the seed of its problems.
+type subject struct {
+	name string
+	// spec is the TOML, unless the primitive is a standard one.
+	spec string
+	seed uint64
 }
 
-// generate writes a formula's spec and package in dir, and returns the package's folder.
-func generate(t *testing.T, dir string, f txtar.File) string {
-	name, path := strings.TrimSuffix(f.Name, ".toml"), filepath.Join(dir, f.Name)
-	text := fmt.Sprintf(header, name) + strings.ReplaceAll(string(f.Data), "QUANTIZED", quantized)
-	must(t, os.WriteFile(path, []byte(text), 0o666))
-	must(t, gen.Generate(gen.Options{}, path))
-	return filepath.Join(dir, strings.ReplaceAll(name, "_", ""))
+// pkg returns the name of the subject's package.
+func (s subject) pkg() string { return strings.ReplaceAll(s.name, "_", "") }
+
+// generate writes the subject's spec and package in dir.
+func (s subject) generate(dir string) error {
+	path := filepath.Join(dir, s.name+".toml")
+	if err := os.WriteFile(path, []byte(s.spec), 0o666); err != nil {
+		return err
+	}
+	return gen.Generate(gen.Options{}, path)
+}
+
+// hardFormulas returns the formulas that are chosen to be hard to lower.
+func hardFormulas() (subjects []subject) {
+	const (
+		header    = "version = 1\nname = %q\npost_ops = [\"eltwise\", \"sum\", \"binary\", \"prelu\"]\n"
+		quantized = `types = ["f32", "bf16", "s8", "u8", "u4"], scales = "any", zero_points = "any"`
+	)
+	for _, f := range rt.Must(txtar.ParseFile("testdata/formulas.txtar")).Files {
+		name := strings.TrimSuffix(f.Name, ".toml")
+		subjects = append(subjects, subject{name, fmt.Sprintf(header, name) + strings.ReplaceAll(string(f.Data), "QUANTIZED", quantized), *seed})
+	}
+	return subjects
 }
 
 // verifyInterpreted tests lowering and scheduling. The formula's own routines are
 // interpreted, which needs no build, and so one instruction set is enough.
 func verifyInterpreted(t *testing.T, declaration string, seed uint64, cases int) error {
-	return verify(t, kernel.Define(vector.ABI, declaration, nil), invent.Limits{Elements: 5e4, Terms: 2e5}, seed, cases, cpu.ISAs()[:1])
+	return verify(t, kernel.Define(vector.ABI, declaration, nil), compare.Options{ISAs: cpu.ISAs()[:1], Large: compare.Others, Seed: seed, Cases: cases})
 }
 
 func TestFormulas(t *testing.T) {
 	declaration := regexp.MustCompile("(?s)const declaration = `(.*?)`")
-	for _, f := range formulas(t) {
-		t.Run(strings.TrimSuffix(f.Name, ".toml"), func(t *testing.T) {
+	for _, s := range hardFormulas() {
+		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			source, err := os.ReadFile(filepath.Join(generate(t, t.TempDir(), f), "definition.go"))
-			must(t, err)
+			dir := t.TempDir()
+			rt.OK(t, s.generate(dir))
+			source := rt.Must(os.ReadFile(filepath.Join(dir, s.pkg(), "definition.go")))
 			text := declaration.FindSubmatch(source)
 			if text == nil {
 				t.Fatalf("no declaration in:\n%s", source)
 			}
-			must(t, verifyInterpreted(t, string(text[1]), *seed, *cases))
+			rt.OK(t, verifyInterpreted(t, string(text[1]), s.seed, *cases))
 		})
 	}
 }
 
-func TestCompiledFormulas(t *testing.T) {
-	if !*compiled {
-		t.Skip("takes minutes; pass -compiled")
+func TestRandomFormulas(t *testing.T) {
+	t.Parallel()
+	inconclusive := 0
+	for seed := *seed; seed < firstSeedAfter(*randomFormulas); seed++ {
+		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+			d, err := author.Spec("random", seed)
+			rt.OK(t, err)
+			if err := verifyInterpreted(t, rt.Must(d.Encode()), seed, max(*cases/4, 1)); errors.Is(err, trial.ErrInconclusive) {
+				inconclusive++
+			} else if err != nil {
+				t.Errorf("%v\n%s\nTo repeat it: go test ./tests/property -run TestRandomFormulas -formulas 1 -seed %d -cases %d", err, author.TOML(d), seed, *cases)
+			}
+		})
 	}
-	root, err := filepath.Abs("../..")
-	must(t, err)
-	dir := t.TempDir()
-	for _, f := range formulas(t) {
-		generate(t, dir, f)
-	}
-	for _, args := range [][]string{
-		{"mod", "init", "example.com/formulas"},
-		{"work", "init", ".", root},
-		{"test", "./..."},
-	} {
-		cmd := exec.CommandContext(t.Context(), "go", args...)
-		cmd.Dir = dir
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, out)
-		}
+	if inconclusive > 1+*randomFormulas/4 {
+		t.Errorf("%d of %d formulas could not be checked", inconclusive, *randomFormulas)
 	}
 }
+
+func firstSeedAfter(formulas int) uint64 { return *seed + uint64(formulas) }
