@@ -103,7 +103,11 @@ func TestWork(t *testing.T) {
 	gradient := &cases.Case{Primitive: "convolution_backward_weights", Args: map[string]cases.Tensor{
 		"src": dense(1, 4, 7, 7), "diff_weights": dense(2, 3, 2, 3, 3), "diff_bias": dense(6), "diff_dst": dense(1, 6, 5, 5),
 	}}
+	lstm := &cases.Case{Primitive: "lstm", Args: map[string]cases.Tensor{
+		"src_layer": dense(5, 2, 7), "weights_layer": dense(1, 1, 7, 4, 3), "weights_iter": dense(1, 1, 3, 4, 3), "dst_layer": dense(5, 2, 3),
+	}}
 	for c, want := range map[*cases.Case]results.Work{
+		lstm:            {Operations: 2 * 10 * 120, Peak: results.PeakF32, Bytes: 4 * (70 + 120 + 30), Written: 120},
 		gradient:        {Operations: 2 * 150 * 18, Peak: results.PeakF32, Bytes: 4 * (196 + 108 + 6 + 150), Written: 4 * (108 + 6)},
 		squareMatmul(3): {Operations: 54, Peak: results.PeakF32, Bytes: 108, Written: 36},
 		conv:            {Operations: 2 * 150 * 18, Peak: results.PeakF32, Bytes: 4 * (196 + 108 + 150), Written: 600},

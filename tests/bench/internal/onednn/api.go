@@ -49,19 +49,22 @@ var (
 		"src": argSrc, "src0": argSrc, "src1": argSrc1, "dst": argDst,
 		"weights": 33, "bias": 41, "mean": 49, "variance": 50, "scale": 51, "shift": 52,
 		"diff_src": 129, "diff_dst": 145, "diff_weights": 161, "diff_bias": 169,
+		"src_layer": argSrc, "src_iter": argSrc1, "src_iter_c": 3, "weights_layer": 33, "weights_iter": 34,
+		"dst_layer": argDst, "dst_iter": 18, "dst_iter_c": 19,
 	}
 	dataTypes = map[cases.Type]int32{
 		"f16": 1, "bf16": 2, "f32": 3, "s32": 4, "s8": 5, "u8": 6, "f8_e5m2": 9, "f8_e4m3": 10, "s4": 11, "u4": 12,
 	}
-	// algorithms is by primitive, and then by name.
+	// algorithms is by primitive or attribute, and then by name.
 	algorithms = map[string]map[string]int32{
 		"eltwise": enum(0x20, "relu", "tanh", "elu", "square", "abs", "sqrt", "linear", "soft_relu", "hardsigmoid",
 			"logistic", "exp", "gelu_tanh", "swish", "log", "clip", "clip_v2", "pow", "gelu_erf", "round", "mish", "hardswish"),
 		"binary": enum(0x1fff0, "add", "mul", "max", "min", "div", "sub", "ge", "gt", "le", "lt", "eq", "ne"),
 		"reduction": enum(0x2fff2, "max", "min", "sum", "mul", "mean",
 			"norm_lp_max", "norm_lp_sum", "norm_lp_power_p_max", "norm_lp_power_p_sum"),
-		"softmax": enum(0x30000, "softmax", "logsoftmax"),
-		"pooling": {"max": 0x1ff, "avg_include_padding": 0x2ff, "avg_exclude_padding": 0x3ff},
+		"direction": enum(1, "left2right", "right2left", "bidirectional_concat", "bidirectional_sum"),
+		"softmax":   enum(0x30000, "softmax", "logsoftmax"),
+		"pooling":   {"max": 0x1ff, "avg_include_padding": 0x2ff, "avg_exclude_padding": 0x3ff},
 	}
 )
 
@@ -79,6 +82,8 @@ type (
 	setQuantFunc    = func(attr handle, arg, mask, groupRank int32, groups *dims, dataType int32) status
 	convolutionFunc = func(pd *handle, engine handle, prop, alg int32, src, weights, bias, dst handle,
 		strides, dilations, paddingL, paddingR *dims, attr handle) status
+	gruFunc = func(pd *handle, engine handle, prop, direction int32,
+		srcLayer, srcIter, weightsLayer, weightsIter, bias, dstLayer, dstIter handle, flags uint32, attr handle) status
 )
 
 // api holds the library's functions. A tag is the symbol, without "dnnl_".
@@ -141,6 +146,17 @@ type api struct {
 
 	ConvolutionWeights func(pd *handle, engine handle, alg int32, src, diffWeights, diffBias, diffDst handle,
 		strides, dilations, paddingL, paddingR *dims, hint, attr handle) status `c:"convolution_backward_weights_primitive_desc_create"`
+
+	VanillaRNN func(pd *handle, engine handle, prop, activation, direction int32,
+		srcLayer, srcIter, weightsLayer, weightsIter, bias, dstLayer, dstIter handle,
+		flags uint32, alpha, beta float32, attr handle) status `c:"vanilla_rnn_forward_primitive_desc_create"`
+
+	LSTM func(pd *handle, engine handle, prop, direction int32,
+		srcLayer, srcIter, srcIterC, weightsLayer, weightsIter, peephole, projection, bias, dstLayer, dstIter, dstIterC handle,
+		flags uint32, attr handle) status `c:"lstm_forward_primitive_desc_create"`
+
+	GRU       gruFunc `c:"gru_forward_primitive_desc_create"`
+	LinearGRU gruFunc `c:"lbr_gru_forward_primitive_desc_create"`
 
 	QueryText        func(pd handle, what, index int32, result **byte) status `c:"primitive_desc_query"`
 	QueryDesc        func(pd handle, what, index int32) handle                `c:"primitive_desc_query_md"`

@@ -8,13 +8,14 @@ import (
 
 // params holds the attributes of every primitive that has a binding.
 type params struct {
-	Alg                          string
+	Alg, Activation, Direction   string
 	Alpha, Beta, Epsilon, P, Eps float32
 	Axis                         int32
 	Kernel, Strides, Dilations   []int
 	PaddingL                     []int `json:"padding_l"`
 	PaddingR                     []int `json:"padding_r"`
 	GlobalStats                  bool  `json:"global_stats"`
+	LinearBeforeReset            bool  `json:"linear_before_reset"`
 }
 
 // describe returns the primitive descriptor of c. A forward one is for inference.
@@ -30,6 +31,9 @@ func (p *Primitive) describe(c *cases.Case) handle {
 	md := map[string]handle{}
 	for name, t := range c.Args {
 		md[name] = p.desc(t)
+	}
+	if _, ok := md["weights_iter"]; ok {
+		return p.describeRecurrent(c, a, md)
 	}
 	var alg int32
 	if algorithms[c.Primitive] != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/dnngen/dnngen/tests/internal/cases"
 )
 
-// Work counts a case's bytes, and the operations of a matmul, an inner product, a
-// convolution or one of their gradients. Products with padding count, as is usual.
+// Work counts a case's bytes, and the operations of a matmul, a recurrent network, an
+// inner product, a convolution or a gradient. Products with padding count, as is usual.
 func Work(c *cases.Case) (results.Work, error) {
 	w := results.Work{Peak: results.PeakF32}
 	for _, b := range c.Buffers() {
@@ -38,6 +38,11 @@ func Work(c *cases.Case) (results.Work, error) {
 		terms = arg("weights").Dims.Product() / max(dst.Dims[1], 1)
 	}
 	w.Operations = 2 * float64(terms) * float64(dst.Dims.Product())
+	if sequence := c.Args["src_layer"]; len(sequence.Dims) > 1 {
+		// Each row of each step meets every weight once.
+		weights := c.Args["weights_layer"].Dims.Product() + c.Args["weights_iter"].Dims.Product()
+		src, w.Operations = sequence, 2*float64(sequence.Dims[:2].Product())*float64(weights)
+	}
 	switch src.Type {
 	case "u8", "s8":
 		w.Peak = results.PeakInt8

@@ -129,6 +129,10 @@ func integerRange(t cases.Type, arg string) (least, greatest float64) {
 func (w *Workload) amplitude(arg string) float64 {
 	src, dst := w.Args["src"], w.Args[Dst.Arg]
 	switch {
+	case strings.HasPrefix(arg, "weights_") && len(w.Args[arg].Dims) > 2:
+		return 1 / math.Sqrt(float64(w.Args[arg].Dims[2])) // so that no error grows from step to step
+	case len(w.Args["weights_iter"].Dims) > 0:
+		return 1
 	case arg == "weights" && w.Primitive == "matmul" && len(src.Dims) > 0:
 		return 1 / math.Sqrt(float64(src.Dims[len(src.Dims)-1]))
 	case arg == "weights" && len(dst.Dims) > 1:
