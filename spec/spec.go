@@ -4,6 +4,7 @@ package spec
 
 import "embed"
 
+//go:generate go run ../cmd/dnngen generate -out ../generated/internal cells
 //go:generate go run ../cmd/dnngen generate -out ../generated -docs ../docs/reference .
 
 // FS holds a NAME.toml for each standard primitive, under functions/ the scalar

@@ -11,7 +11,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 	for _, line := range []string{
 		"generate -check -out ../generated -docs ../docs/reference .",
 		"generate -check -out ../examples/swiglu/internal ../examples/swiglu",
-		"generate -check ../internal/recurrent/cells",
+		"generate -check -out ../generated/internal cells",
 		"check functions",
 	} {
 		var out strings.Builder

@@ -3,7 +3,7 @@
 package gru
 
 import (
-	"github.com/dnngen/dnngen/internal/recurrent"
+	"github.com/dnngen/dnngen/generated/internal/recurrent"
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/runtime/extend"
 )

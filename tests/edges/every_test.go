@@ -62,7 +62,26 @@ func every(typ cases.Type, n int) []problem {
 		add(primitive, `"padding_l": [1], "padding_r": [1]`, args{"src": twos(1, n, 1), "weights": twos(1, n, 3), "bias": ones(1)}, 4*length+1, 1, 1, 1)
 	}
 	add("convolution", `"groups": 3`, args{"src": twos(1, 3, n+2), "weights": twos(3, 1, 1, 3), "bias": ones(3)}, 13, 1, 3, n)
-	return append(all, everyGradient(typ, n)...)
+	return slices.Concat(all, everyGradient(typ, n), everyRecurrent(typ, n))
+}
+
+// everyRecurrent is every for a step of each recurrent primitive, whose gates are all
+// but wide open.
+func everyRecurrent(typ cases.Type, n int) (all []problem) {
+	if typ.Integer() {
+		typ = "bf16"
+	}
+	twos := func(dims ...int) tensor { return of(typ, dims...).with(2) }
+	add := func(primitive string, gates int, result float64) {
+		all = append(all, problem{primitive: primitive, output: "dst_layer", dst: of(typ, 1, 1, n).with(result), rtol: 1e-4, args: args{
+			"src_layer": twos(1, 1, 3), "weights_layer": twos(1, 1, 3, gates, n), "weights_iter": twos(1, 1, n, gates, n),
+			"bias": twos(1, 1, gates, n), "src_iter": twos(1, 1, 1, n),
+		}})
+	}
+	add("vanilla_rnn", 1, 1)
+	add("lstm", 4, math.Tanh(1))
+	add("gru", 3, 2)
+	return all
 }
 
 // everyGradient is every for the backward primitives, which take only plain floats.

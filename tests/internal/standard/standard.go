@@ -15,12 +15,14 @@ import (
 	_ "github.com/dnngen/dnngen/generated/eltwisebackward"
 	_ "github.com/dnngen/dnngen/generated/gather"
 	_ "github.com/dnngen/dnngen/generated/groupnorm"
+	_ "github.com/dnngen/dnngen/generated/gru"
 	_ "github.com/dnngen/dnngen/generated/innerproduct"
 	_ "github.com/dnngen/dnngen/generated/innerproductbackwarddata"
 	_ "github.com/dnngen/dnngen/generated/innerproductbackwardweights"
 	_ "github.com/dnngen/dnngen/generated/layernorm"
 	_ "github.com/dnngen/dnngen/generated/layernormbackward"
 	_ "github.com/dnngen/dnngen/generated/lrn"
+	_ "github.com/dnngen/dnngen/generated/lstm"
 	_ "github.com/dnngen/dnngen/generated/matmul"
 	_ "github.com/dnngen/dnngen/generated/pooling"
 	_ "github.com/dnngen/dnngen/generated/poolingbackward"
@@ -35,11 +37,7 @@ import (
 	_ "github.com/dnngen/dnngen/generated/softmax"
 	_ "github.com/dnngen/dnngen/generated/softmaxbackward"
 	_ "github.com/dnngen/dnngen/generated/sum"
-	_ "github.com/dnngen/dnngen/internal/recurrent/cells/directionsum"
-	_ "github.com/dnngen/dnngen/internal/recurrent/cells/grucell"
-	_ "github.com/dnngen/dnngen/internal/recurrent/cells/grureset"
-	_ "github.com/dnngen/dnngen/internal/recurrent/cells/lstmcell"
-	_ "github.com/dnngen/dnngen/internal/recurrent/cells/vanillacell"
+	_ "github.com/dnngen/dnngen/generated/vanillarnn"
 	"github.com/dnngen/dnngen/runtime/kernel"
 )
 
@@ -138,19 +136,19 @@ var softmaxbackwardDefinition *kernel.Definition
 //go:linkname sumDefinition github.com/dnngen/dnngen/generated/sum.definition
 var sumDefinition *kernel.Definition
 
-//go:linkname directionsumDefinition github.com/dnngen/dnngen/internal/recurrent/cells/directionsum.definition
+//go:linkname directionsumDefinition github.com/dnngen/dnngen/generated/internal/directionsum.definition
 var directionsumDefinition *kernel.Definition
 
-//go:linkname grucellDefinition github.com/dnngen/dnngen/internal/recurrent/cells/grucell.definition
+//go:linkname grucellDefinition github.com/dnngen/dnngen/generated/internal/grucell.definition
 var grucellDefinition *kernel.Definition
 
-//go:linkname gruresetDefinition github.com/dnngen/dnngen/internal/recurrent/cells/grureset.definition
+//go:linkname gruresetDefinition github.com/dnngen/dnngen/generated/internal/grureset.definition
 var gruresetDefinition *kernel.Definition
 
-//go:linkname lstmcellDefinition github.com/dnngen/dnngen/internal/recurrent/cells/lstmcell.definition
+//go:linkname lstmcellDefinition github.com/dnngen/dnngen/generated/internal/lstmcell.definition
 var lstmcellDefinition *kernel.Definition
 
-//go:linkname vanillacellDefinition github.com/dnngen/dnngen/internal/recurrent/cells/vanillacell.definition
+//go:linkname vanillacellDefinition github.com/dnngen/dnngen/generated/internal/vanillacell.definition
 var vanillacellDefinition *kernel.Definition
 
 // Composed lists the packages under generated/ that have no formula, and so nothing
