@@ -9,9 +9,10 @@
 // At each step, a layer makes a new state of its input x and of the state h
 // that the step before left:
 //
-// u = logistic(x W[0] + h U[0] + bias[0]) r = logistic(x W[1] + h U[1] +
-// bias[1]) t = (r h) U[2], or with linear_before_reset r (h U[2] + bias[3]) h =
-// u h + (1 - u) tanh(x W[2] + bias[2] + t)
+//	u = logistic(x W[0] + h U[0] + bias[0])
+//	r = logistic(x W[1] + h U[1] + bias[1])
+//	t = (r h) U[2], or with linear_before_reset r (h U[2] + bias[3])
+//	h = u h + (1 - u) tanh(x W[2] + bias[2] + t)
 //
 // So the gates are in the order update, reset, candidate.
 //

@@ -9,8 +9,9 @@
 // At each step, each gate g of a layer has a sum of the input x and of the
 // state h that the step before left:
 //
-// a[g] = x W[g] + h U[g] + bias[g] c = logistic(a[1]) c + logistic(a[0])
-// tanh(a[2]) h = logistic(a[3]) tanh(c)
+//	a[g] = x W[g] + h U[g] + bias[g]
+//	c    = logistic(a[1]) c + logistic(a[0]) tanh(a[2])
+//	h    = logistic(a[3]) tanh(c)
 //
 // So the gates are in the order input, forget, candidate, output.
 //

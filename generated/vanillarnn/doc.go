@@ -9,7 +9,7 @@
 // At each step, a layer makes a new state of its input x and of the state h
 // that the step before left:
 //
-// h = activation(x W + h U + bias)
+//	h = activation(x W + h U + bias)
 //
 // A layer's x is the h of the layer below, or src_layer for the first, and
 // dst_layer holds the top layer's h at each step. With two directions,

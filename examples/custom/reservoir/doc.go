@@ -6,8 +6,7 @@
 // A leaky recurrent layer, as in an echo state network. Each state depends on
 // the one before, which no formula can say:
 //
-// dst[t] = (1 - rate) dst[t-1] + rate snake(src[t] input_weights + dst[t-1]
-// state_weights)
+//	dst[t] = (1 - rate) dst[t-1] + rate snake(src[t] input_weights + dst[t-1] state_weights)
 //
 // # Shapes
 //

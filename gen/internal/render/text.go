@@ -18,16 +18,27 @@ func printable(text string) string {
 	}, text)
 }
 
-var blankLine = regexp.MustCompile(`\n\s*\n`)
+var (
+	blankLine = regexp.MustCompile(`\n\s*\n`)
+	// indented matches a paragraph whose every line is.
+	indented = regexp.MustCompile(`\A([ \t].*\n?)+\z`)
+)
 
-// paragraphs returns the words of each paragraph.
-func paragraphs(text string) (words [][]string) {
-	for _, p := range blankLine.Split(printable(text), -1) {
-		if fields := strings.Fields(p); len(fields) > 0 {
-			words = append(words, fields)
+// paragraph is prose, or else a block whose lines are kept.
+type paragraph struct {
+	text  string
+	block bool
+}
+
+// paragraphs splits text at blank lines. One after the first is a block if it is
+// indented.
+func paragraphs(text string) (list []paragraph) {
+	for _, p := range blankLine.Split(strings.Join(codeLines(text), "\n"), -1) {
+		if p != "" {
+			list = append(list, paragraph{p, len(list) > 0 && indented.MatchString(p)})
 		}
 	}
-	return words
+	return list
 }
 
 // Line returns the text on one line.
@@ -55,7 +66,12 @@ const commentWidth = 80
 
 // Text adds paragraphs, and fills their lines.
 func (c Comment) Text(text string) Comment {
-	for _, words := range paragraphs(text) {
+	for _, p := range paragraphs(text) {
+		if p.block {
+			c = c.Code(p.text)
+			continue
+		}
+		words := strings.Fields(p.text)
 		c = c.separated()
 		line := words[0]
 		for _, word := range words[1:] {
@@ -109,8 +125,12 @@ func markdownCell(text string) string {
 // markdownText escapes text, and keeps its paragraphs.
 func markdownText(text string) string {
 	var escaped []string
-	for _, words := range paragraphs(text) {
-		escaped = append(escaped, markdownCell(strings.Join(words, " ")))
+	for _, p := range paragraphs(text) {
+		if p.block {
+			escaped = append(escaped, markdownBlock("text", p.text))
+		} else {
+			escaped = append(escaped, markdownCell(p.text))
+		}
 	}
 	return strings.Join(escaped, "\n\n")
 }
