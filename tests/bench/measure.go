@@ -170,7 +170,7 @@ func compare(w *workload.Workload, ours, theirs func() error) error {
 	}
 	for i, out := range outputs {
 		t, want := workload.Plain(out.Tensor), w.Memory[out.ID]
-		if err := tolerance(t, want).Compare(t, saved[i], want); err != nil {
+		if err := tolerance(w, t, want).Compare(t, saved[i], want); err != nil {
 			return fmt.Errorf("the values of %v differ: %w", out.ID, err)
 		}
 	}
@@ -179,7 +179,7 @@ func compare(w *workload.Workload, ours, theirs func() error) error {
 
 // tolerance allows a step of the output's type, and for floats the error of sums
 // in another order, which is relative to the largest output.
-func tolerance(t cases.Tensor, want []byte) cases.Want {
+func tolerance(w *workload.Workload, t cases.Tensor, want []byte) cases.Want {
 	if t.Type.Integer() {
 		return cases.Want{Atol: 1, MaxDiffering: new(1 + t.Dims.Product()/100)}
 	}
@@ -189,5 +189,10 @@ func tolerance(t cases.Tensor, want []byte) cases.Want {
 			largest = v
 		}
 	}
-	return cases.Want{Atol: 2e-5 * largest, Rtol: t.Type.Epsilon()}
+	relative := 2e-5
+	if src, recurrent := w.Args["src_layer"]; recurrent {
+		// Each state is rounded, and one that goes the other way moves all that follow.
+		relative = max(relative, src.Type.Epsilon())
+	}
+	return cases.Want{Atol: relative * largest, Rtol: t.Type.Epsilon()}
 }
