@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -25,15 +24,8 @@ func TestCases(t *testing.T) {
 	runFiles(t, caseFiles(t, dir))
 }
 
-func TestInference(t *testing.T) {
-	other := regexp.MustCompile(`_backward|^(gru|lstm|vanilla_rnn)\.`)
-	var files []string
-	for _, path := range caseFiles(t, shared.Dir(t, "conformance")) {
-		if !other.MatchString(filepath.Base(path)) {
-			files = append(files, path)
-		}
-	}
-	runFiles(t, files)
+func TestShared(t *testing.T) {
+	runFiles(t, caseFiles(t, shared.Dir(t, "conformance")))
 }
 
 func TestEdgeCases(t *testing.T) {

@@ -9,5 +9,5 @@
 // a few small cases of its own. It prints the engine that really ran, and then
 // how many cases passed and failed.
 //
-// TestInference and TestEdgeCases do the same for the data in ../shared.
+// TestShared and TestEdgeCases do the same for the data in ../shared.
 package conformance
