@@ -23,6 +23,12 @@ var reducers = map[string]vector.Op{
 // forms gives the number of arguments of the other built-in calls.
 var forms = map[string]int{"if": 3, "len": 1, "like": 2, "present": 1, "sum": 1, "prod": 1, "derivative": 2}
 
+// IsBuiltin reports whether a call of name is built into the language.
+func IsBuiltin(name string) bool {
+	_, ok := builtinArity(name)
+	return ok
+}
+
 func builtinArity(name string) (int, bool) {
 	if op, ok := mathFunctions[name]; ok {
 		return op.Arity(), true

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/dnngen/dnngen/gen/internal/load"
@@ -36,7 +37,47 @@ func inScope(f *load.File) ([]decl.Function, error) {
 }
 
 func (in *includer) with(standard []decl.Function) []decl.Function {
-	return slices.Concat(in.functions, slices.DeleteFunc(slices.Clone(standard), func(fn decl.Function) bool { return in.origins[fn.Name] != "" }))
+	for _, fn := range in.functions {
+		standard = in.giveWay(standard, fn.Name)
+	}
+	return slices.Concat(in.functions, standard)
+}
+
+// giveWay frees a name of the standard functions for the spec's own use. Those that call
+// the standard function of that name go on doing so, under a new name, so that what they
+// call is no concern of any spec.
+func (in *includer) giveWay(standard []decl.Function, name string) []decl.Function {
+	at := slices.IndexFunc(standard, func(fn decl.Function) bool { return fn.Name == name })
+	if at < 0 {
+		return standard
+	}
+	alias := "standard_" + name
+	for in.origins[alias] != "" {
+		alias += "_"
+	}
+	call, needed := regexp.MustCompile(`\b`+name+`\s*\(`), false
+	standard = slices.Clone(standard)
+	for i := range standard {
+		fn := &standard[i]
+		redirect := func(expression *string) {
+			if !formula.IsBuiltin(name) && call.MatchString(*expression) {
+				*expression, needed = call.ReplaceAllString(*expression, alias+"("), needed || i != at
+			}
+		}
+		fn.Require, fn.Derivatives = slices.Clone(fn.Require), slices.Clone(fn.Derivatives)
+		redirect(&fn.Compute)
+		for j := range fn.Require {
+			redirect(&fn.Require[j].Condition)
+		}
+		for j := range fn.Derivatives {
+			redirect(&fn.Derivatives[j].Compute)
+		}
+	}
+	if !needed {
+		return slices.Delete(standard, at, at+1)
+	}
+	standard[at].Name = alias
+	return standard
 }
 
 // add takes the functions of the files that f includes, and then f's.
