@@ -89,6 +89,19 @@ func TestContractionTakesItsBias(t *testing.T) {
 	}
 }
 
+func TestContractionKeepsItsCuts(t *testing.T) {
+	const product, total = "y[i, k] = sum(j: x[i, j] * w[j, k])\n", "z[k] = sum(j: w[j, k])\n"
+	for _, statements := range []string{product + total, total + product} {
+		for _, n := range find(t, lower.Programs(check(t, matrices+"out z: K\n"+statements), nil)).Nests {
+			for _, s := range n.Stages {
+				if n.Outer != s.Loops {
+					t.Errorf("%sa %v stage can be cut along %b of %b", statements, s.Class, n.Outer, s.Loops)
+				}
+			}
+		}
+	}
+}
+
 // each joins n copies of a format, in which %[1]d counts from 0.
 func each(n int, format, separator string) string {
 	parts := make([]string, n)

@@ -32,7 +32,7 @@ func (l *lowering) formNests() {
 				continue
 			case inside && !outside && s.Reduced == 0:
 				// Every box can compute its own part, whichever indices that has.
-			case nest.Outer&s.Loops == 0 && nest.Outer != 0, l.hinders(s, nest.Outer):
+			case nest.Outer&s.Loops == 0 && nest.Outer != 0, l.hinders(s, nest.Outer), !inside && l.crowds(s, nest):
 				continue
 			default:
 				nest.Outer &= s.Loops
@@ -54,6 +54,23 @@ func (l *lowering) hinders(s *Stage, outer formula.Set) bool {
 	return slices.ContainsFunc(l.stages, func(c *Stage) bool {
 		return c.Reduced != 0 && outer&^c.Loops == 0 && len(l.producers(c)) == 0
 	})
+}
+
+// crowds reports whether joining s to a nest that does not need it would take cuts
+// from a product of matrices: one that s stores, or one in the nest. The gradient of a
+// bias would do that to the gradient of the weights.
+func (l *lowering) crowds(s *Stage, n *Nest) bool {
+	return !within(s.Loops, n.Outer) && slices.ContainsFunc(l.producers(s), (*Stage).pairs) ||
+		!within(n.Outer, s.Loops) && slices.ContainsFunc(n.Stages, (*Stage).pairs)
+}
+
+// pairs reports whether a stage reduces two inputs, each with an index of the result to itself.
+func (s *Stage) pairs() bool {
+	if s.Reduced == 0 {
+		return false
+	}
+	in := inputs(s.value.args[0], nil)
+	return len(in) == 2 && !within(in[0].free&s.Loops, in[1].free) && !within(in[1].free&s.Loops, in[0].free)
 }
 
 // compileNest gives each stage of a nest its operands and routines. Nests are
