@@ -39,23 +39,11 @@ func (b *builder) shapeContractionBox(s *stage) {
 	c, k := s.contraction, b.kernels
 	m, band, n := s.axes[row], s.axes[depth], s.axes[col]
 	rows, cols := b.blocking(s)
-	set := func(loop, limit, align int) {
-		if b.outer.Has(loop) {
-			b.box[loop] = evenly(b.size[loop], max(limit, 1), align)
-		}
-	}
 	for {
-		set(n, cols, k.NR)
-		set(m, rows, k.MR)
-		set(band, rows/b.size[m], 1)
-		// The fullest share is whole boxes, and the mean share a part of all the work.
-		boxes, whole := 1, 1.0
-		for loop := range b.outer.All() {
-			boxes *= ceilDiv(b.size[loop], b.box[loop])
-			whole *= float64(b.size[loop]) / float64(b.box[loop])
-		}
-		uneven := b.threads > 1 && float64(ceilDiv(boxes, b.threads)) > 1.04*whole/float64(b.threads) &&
-			boxes < 8*b.threads && b.boxCycles() > 2*taskCycles
+		b.limitBox(n, cols, k.NR)
+		b.limitBox(m, rows, k.MR)
+		b.limitBox(band, rows/b.size[m], 1)
+		boxes, uneven := b.shares()
 		rows = min(rows, b.box[m]*b.box[band])
 		fewerRows := rows > 2*k.MR && (b.outer.Has(m) || b.outer.Has(band))
 		fewerCols := b.outer.Has(n) && b.box[n] > k.NR
@@ -72,6 +60,32 @@ func (b *builder) shapeContractionBox(s *stage) {
 			rows--
 		}
 	}
+}
+
+// limitBox gives boxes an even extent of about limit along a loop, if that can be cut.
+func (b *builder) limitBox(loop, limit, align int) {
+	if b.outer.Has(loop) {
+		b.box[loop] = evenly(b.size[loop], max(limit, 1), align)
+	}
+}
+
+// shares returns the number of boxes, and whether smaller ones would be worth
+// having for the threads' shares to be equal.
+func (b *builder) shares() (boxes int, uneven bool) {
+	// The fullest share is whole boxes, and the mean share a part of all the work.
+	boxes, whole := 1, 1.0
+	for loop := range b.outer.All() {
+		boxes *= ceilDiv(b.size[loop], b.box[loop])
+		whole *= float64(b.size[loop]) / float64(b.box[loop])
+	}
+	return boxes, b.threads > 1 && float64(ceilDiv(boxes, b.threads)) > 1.04*whole/float64(b.threads) &&
+		boxes < 8*b.threads && b.boxCycles() > 2*taskCycles
+}
+
+// panelWords returns the rows of a panel of B that stays in L1 if the microkernel is
+// narrow, and else in L2.
+func panelWords(k *simd.Kernels) int {
+	return max(simd.L1/2/(4*k.NR), min(8*k.NR, simd.L2/4/(4*k.NR)))
 }
 
 // tempFloats returns about how much room the temporaries of one box need.
@@ -102,9 +116,8 @@ func (b *builder) chooseContractionTile(s *stage) {
 	s.limit = [3]int{row: evenly(b.box[m], rows, k.MR), col: evenly(b.box[n], cols, k.NR)}
 	s.limit[depth] = evenly(b.box[band], max(rows/s.limit[row], 1), 1)
 
-	// A panel of B stays in L1 if the microkernel is narrow, and else in L2. Windows
-	// and integers would lose more by taking several blocks than by leaving L1.
-	taps, words := c.a.taps(), max(simd.L1/2/(4*k.NR), min(8*k.NR, simd.L2/4/(4*k.NR)))
+	// Windows and integers would lose more by taking several blocks than by leaving L1.
+	taps, words := c.a.taps(), panelWords(k)
 	if taps > 1 || c.product.whole {
 		if words = simd.L2 / 3 / (4 * k.NR); !c.a.inPlace {
 			words = min(words, 1280)

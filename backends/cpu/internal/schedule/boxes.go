@@ -2,26 +2,18 @@ package schedule
 
 import (
 	"math"
-	"slices"
 
 	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/formula"
-	"github.com/dnngen/dnngen/internal/vector"
 )
 
 const (
-	// bufferFloats is the size of each buffer through which a tile's operands pass.
-	bufferFloats = 2048
-	// tileFloats bounds a tile that needs no buffer, so that no call runs for long.
-	tileFloats = 1 << 15
 	// A box aims at onePassPoints points of its largest stage; if several stages
 	// go over the same data, at severalPassPoints, so that this stays in L1.
 	onePassPoints     = 1 << 14
 	severalPassPoints = 1 << 12
 	// If their output streams, at streamPoints: so few stores drain during the next box.
 	streamPoints = 1 << 10
-	// partialTerms is the most terms that are summed one after another.
-	partialTerms = 48
 	// taskCycles is the least work that is worth a task of its own.
 	taskCycles = 12 << 10
 )
@@ -48,15 +40,18 @@ func (b *builder) chooseBox() {
 	}
 	lead := b.lead()
 	order := b.loopOrder(lead, b.outer)
-	if lead.contraction != nil {
+	switch {
+	case lead.correlation():
+		b.shapeCorrelationBox(lead)
+	case lead.contraction != nil:
 		b.shapeContractionBox(lead)
-	} else {
+	default:
 		b.growBox(lead, order)
 	}
-	b.cuts, b.boxes = b.scratch.strides.room(len(order)), 1
+	b.cuts, b.boxes = b.scratch.cuts.room(len(order)), 1
 	for _, loop := range order {
 		if b.box[loop] < b.size[loop] {
-			b.cuts = append(b.cuts, stride{loop, ceilDiv(b.size[loop], b.box[loop])})
+			b.cuts = append(b.cuts, cut{loop, ceilDiv(b.size[loop], b.box[loop])})
 			b.boxes *= ceilDiv(b.size[loop], b.box[loop])
 		}
 	}
@@ -167,74 +162,4 @@ func (b *builder) sharesBytes(out *access) bool {
 		}
 	}
 	return odd
-}
-
-// buffered reports whether a stage's tiles may have to pass through buffers.
-func (b *builder) buffered(s *stage) bool {
-	if s.bits {
-		return false
-	}
-	found := len(s.passes) > 1 || len(s.passes) == 1 && !s.copies
-	s.eachAccess(func(a *access) {
-		// A copy's output is converted straight from its input, if scales are few.
-		if a == s.out && s.copies && len(s.passes) == 0 && (s.rowScales == nil || b.box[s.axes[row]] <= bufferFloats) && !b.transposes(s) {
-			return
-		}
-		step := a.stride[s.axes[col]]
-		found = found || !a.plain() || step != 1 && (step != 0 || s.copies) && b.box[s.axes[col]] > 1
-	})
-	return found
-}
-
-// chooseTile sets the extents of a stage's tiles, and the order of its sweep.
-func (b *builder) chooseTile(s *stage) {
-	if s.contraction != nil {
-		b.chooseContractionTile(s)
-	} else if s.unpacks {
-		s.limit = [3]int{row: 1, depth: bufferFloats / b.kernels.NR &^ 7, col: b.kernels.NR}
-	} else {
-		room := tileFloats
-		if b.scaleWhileStoring(s); b.buffered(s) {
-			room = bufferFloats
-		}
-		cols := room
-		// A table of the columns' numbers should serve several rows.
-		counts := func(a *access) bool { return a.home == computed && a.uses.Has(s.axes[col]) && !a.uses.Has(s.axes[row]) }
-		if slices.ContainsFunc(s.main.inputs, counts) {
-			cols = max(16*lineFloats, room/b.box[s.axes[row]])
-		}
-		if room == bufferFloats && b.transposes(s) {
-			cols = max(4*lineFloats, room/b.box[s.axes[row]])
-		}
-		s.limit[col] = evenly(b.box[s.axes[col]], cols, lineFloats)
-		// Across sums one term at a time, which over many would lose digits.
-		depths := room
-		if s.partial = s.axes[depth] != b.none && s.source.Along.Reduce == vector.Add && volume(b.size, s.reduced) > partialTerms; s.partial {
-			depths, s.limit[col] = partialTerms, evenly(s.limit[col], bufferFloats, lineFloats)
-		}
-		s.limit[depth] = evenly(b.box[s.axes[depth]], min(room/s.limit[col], depths), 1)
-		if room /= s.limit[depth]; s.partial {
-			room = min(room, bufferFloats)
-		}
-		s.limit[row] = evenly(b.box[s.axes[row]], room/s.limit[col], 1)
-	}
-	s.sweep = b.scratch.strides.room(s.loops().Len())
-	// Reduced loops move fastest, so that partial results stay in L1.
-	for _, loops := range [...]formula.Set{s.reduced, s.kept} {
-		if s.contraction != nil {
-			loops &= s.kept
-		}
-		for _, loop := range b.loopOrder(s, loops) {
-			step := 1
-			for axis, along := range s.axes {
-				if along == loop {
-					step = s.limit[axis]
-				}
-			}
-			if b.box[loop] > step {
-				s.sweep = append(s.sweep, stride{loop, step})
-			}
-		}
-	}
-	b.makeReady(s)
 }

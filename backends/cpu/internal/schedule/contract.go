@@ -158,18 +158,24 @@ func (w *Worker) panels(c *contraction, p *product, t *tile, a unsafe.Pointer, c
 			if call.Prefetch = nil; 2*k.rows > len(x.rows) {
 				call.Prefetch, call.PrefetchRows = next, c.a.taps()*g.words
 			}
-			most := k.rows
-			if k.rows*g.words*k.runs > callProducts {
-				most = evenly(k.rows, callProducts/(g.words*k.runs), w.kernels.MR)
-			}
-			for r := 0; r < k.rows; r += most {
-				call.Rows, call.M = &x.rows[k.firstRow+r], min(most, k.rows-r)
-				p.kernel(call)
-				call.Prefetch = nil
-			}
+			w.multiply(p.kernel, x.rows[k.firstRow:][:k.rows], g.words*k.runs)
 		}
 	}
 	w.At[n] = firstCol
+}
+
+// multiply runs a microkernel on some rows that have so many words each, in calls
+// of bounded length.
+func (w *Worker) multiply(kernel func(*simd.Tile), rows []simd.Row, words int) {
+	call, most := &w.tile, len(rows)
+	if len(rows)*words > callProducts {
+		most = evenly(len(rows), callProducts/words, w.kernels.MR)
+	}
+	for r := 0; r < len(rows); r += most {
+		call.Rows, call.M = &rows[r], min(most, len(rows)-r)
+		kernel(call)
+		call.Prefetch = nil
+	}
 }
 
 // slide runs the sliding rows of a class, and takes them off it.

@@ -42,6 +42,11 @@ type contraction struct {
 	cols     int
 	// bands is the size of the loop along the depth.
 	bands int
+
+	// A correlation has lags in place of a channel and windows, outermost first. steps
+	// takes them from block to block.
+	lags  []lag
+	steps []stride
 }
 
 // factor is A or B.
@@ -94,6 +99,8 @@ func (b *builder) findContractions() {
 		}
 		exact := !c.integer || b.fitsF32(s, &c)
 		switch {
+		case s.correlates:
+			b.pickCorrelation(s, &c)
 		case exact && b.pickDepthwise(s, &c):
 		case c.b.access != nil && (!exact || b.wantsGemm(s, &c)):
 			b.pickGemm(s, &c)

@@ -35,8 +35,14 @@ func chooseLayout(p *problem.Problem, k *simd.Kernels, s *problem.Slot) (order [
 	arg, rank := p.Spec.Args[s.Arg], s.Desc.Rank()
 	windowed := false
 	for _, stage := range p.Program.Stages() {
-		if stage.Class == lower.Contraction && stage.Inputs[1].Arg == arg && arg != p.Spec.List {
-			return panelLayout(p, k, stage, &s.Desc)
+		switch {
+		case stage.Class != lower.Contraction || arg == p.Spec.List:
+		case !sumsOverBatch(stage):
+			if stage.Inputs[1].Arg == arg {
+				return panelLayout(p, k, stage, &s.Desc)
+			}
+		case stage.Into != nil && stage.Into.Out.Arg == arg:
+			return summedLayout(p, k, stage, &s.Desc)
 		}
 		windowed = windowed || len(stage.Guards) > 0
 	}
@@ -114,8 +120,52 @@ func panelLayout(p *problem.Problem, k *simd.Kernels, s *lower.Stage, desc *layo
 				[]layout.Block{{Dim: n, Size: k.NR}, {Dim: channel, Size: 32 / desc.Type().Bits()}}
 		}
 	}
+	return panels(k, desc, batch, n, terms)
+}
+
+// panels lays out dimension n in panels, whose rows are the dimensions inner.
+func panels(k *simd.Kernels, desc *layout.Desc, outer []int, n int, inner []int) (order []int, blocks []layout.Block) {
 	if desc.Dim(n) <= k.NR {
-		return slices.Concat(batch, terms, []int{n}), nil
+		return slices.Concat(outer, inner, []int{n}), nil
 	}
-	return slices.Concat(batch, []int{n}, terms), []layout.Block{{Dim: n, Size: k.NR}}
+	return slices.Concat(outer, []int{n}, inner), []layout.Block{{Dim: n, Size: k.NR}}
+}
+
+// sumsOverBatch reports whether a contraction sums over the first dimension of both
+// its factors. Neither is then like weights, which are packed once: its result is.
+func sumsOverBatch(s *lower.Stage) bool {
+	return !slices.ContainsFunc(s.Inputs, func(a *lower.Access) bool {
+		return a.Arg == nil || len(a.Index) == 0 || a.Index[0].Free&s.Reduced == 0
+	})
+}
+
+// summedLayout lays out the result of such a contraction as the microkernel writes it.
+// With windows, that is how it reads weights of f32.
+func summedLayout(p *problem.Problem, k *simd.Kernels, s *lower.Stage, desc *layout.Desc) (order []int, blocks []layout.Block) {
+	a, b := s.Inputs[0], s.Inputs[1]
+	var batch, cols, taps, rows []int
+	for d, dim := range p.Dims(nil, &formula.Cursor{Values: &p.Values}, s.Into.Out) {
+		switch free := dim.Index.Free; {
+		case free&^a.Free != 0 && dim.Size != 1:
+			cols = append(cols, d)
+		case free&b.Free != 0:
+			batch = append(batch, d)
+		case dim.Index.Pack != nil:
+			taps = append(taps, d)
+		default:
+			rows = append(rows, d)
+		}
+	}
+	switch inner := slices.Concat(taps, rows); {
+	case a.Maybe && len(cols) == 0:
+		return slices.Concat(inner, batch), nil // depthwise
+	case a.Maybe && len(cols) == 1:
+		return panels(k, desc, batch, cols[0], inner)
+	}
+	// The columns keep the order that they have in the second factor.
+	if model := &p.Slots[p.Members(b.Arg)[0]].Desc; model.Rank() == desc.Rank() {
+		same := model.Order()
+		slices.SortFunc(cols, func(x, y int) int { return slices.Index(same[:], x) - slices.Index(same[:], y) })
+	}
+	return slices.Concat(batch, taps, rows, cols), nil
 }

@@ -10,7 +10,7 @@ type nest struct {
 	// size and box hold the extent of each loop, in all and within one box.
 	size, box []int
 	// cuts lists the loops that have several boxes, the fastest first.
-	cuts []stride
+	cuts []cut
 	// A task is an equal share of consecutive boxes.
 	boxes, tasks int
 	stages       []stage
@@ -24,6 +24,18 @@ type nest struct {
 	streams bool
 	// repeats says that a box can reuse the calls of the one before.
 	repeats bool
+}
+
+// cut is a loop, and the number of boxes along it.
+type cut struct{ loop, boxes int }
+
+// cutLoops returns the loops that have several boxes.
+func (n *nest) cutLoops() formula.Set {
+	var loops formula.Set
+	for _, c := range n.cuts {
+		loops |= formula.Only(c.loop)
+	}
+	return loops
 }
 
 // stride is a loop, and the step that it takes at a time.

@@ -97,11 +97,10 @@ func (w *Worker) canOverread(f *factor, spans []span, words int) bool {
 // packA copies the spans into rows of n values along a loop, in the product's type.
 // With oneWord, a row is the word that lies at its first element.
 func (w *Worker) packA(c *contraction, p *product, spans []span, along, n int, oneWord bool, g *geometry) unsafe.Pointer {
-	// An odd number of cache lines keeps long rows in different sets of the cache.
-	// Short ones lie end to end, so that neighbouring taps make one run.
+	// Short rows lie end to end, so that neighbouring taps make one run.
 	ld := ceilDiv(n, p.pack)
 	if ld > 4*lineFloats {
-		ld = roundUp(ld, lineFloats) | lineFloats
+		ld = oddLines(ld)
 	}
 	words, inner := ld, span{loop: w.plan.none, end: 1}
 	for i := len(spans) - 1; i >= 0; i-- {

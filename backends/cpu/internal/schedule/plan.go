@@ -58,6 +58,7 @@ type planScratch struct {
 	curves      arena[curve]
 	dimensions  arena[dimension]
 	windows     arena[window]
+	lags        arena[lag]
 	factors     arena[factor]
 	levels      arena[level]
 	guards      arena[guard]
@@ -65,6 +66,7 @@ type planScratch struct {
 	shifts      arena[shift]
 	ready       arena[readyOperand]
 	strides     arena[stride]
+	cuts        arena[cut]
 	stages      arena[stage]
 	contraction arena[contraction]
 }
@@ -78,6 +80,7 @@ func (s *planScratch) reset() {
 	s.curves.reset()
 	s.dimensions.reset()
 	s.windows.reset()
+	s.lags.reset()
 	s.factors.reset()
 	s.levels.reset()
 	s.guards.reset()
@@ -85,6 +88,7 @@ func (s *planScratch) reset() {
 	s.shifts.reset()
 	s.ready.reset()
 	s.strides.reset()
+	s.cuts.reset()
 	s.stages.reset()
 	s.contraction.reset()
 }
@@ -223,6 +227,17 @@ const lineFloats = 16
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 func roundUp(a, b int) int { return ceilDiv(a, b) * b }
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+// oddLines returns room for a row of so many floats. An odd number of cache lines
+// keeps rows in different sets of the cache.
+func oddLines(floats int) int { return roundUp(floats, lineFloats) | lineFloats }
 
 // evenly returns the least multiple of align that cuts size into as few parts as
 // limit does.

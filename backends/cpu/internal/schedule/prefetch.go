@@ -17,14 +17,14 @@ func (b *builder) choosePrefetch() {
 	most, points := simd.L2, int(volume(b.box, s.loops()))
 	for _, a := range s.main.inputs {
 		if bytes := b.problem.Slots[a.slot].Desc.Bytes(); a.home == inSlot && bytes > most && b.boxSpan(a) == points {
-			s.ahead, s.prefetches, most = b.readyOperand(a, loopsOf(b.cuts)), true, bytes
+			s.ahead, s.prefetches, most = b.readyOperand(a, b.cutLoops()), true, bytes
 			s.ahead.origin += max(4*points, leastAhead)
 		}
 	}
 	// An earlier pass over the box can fetch what the last will overwrite.
 	if first, out := &b.stages[0], s.out; s.prefetches && first != s && first.ready != nil && len(first.sweep) == 0 &&
 		first.axes[depth] == b.none && out.home == inSlot && !s.stream && b.boxSpan(out) == points {
-		first.ahead, first.prefetches = b.readyOperand(out, loopsOf(b.cuts)), true
+		first.ahead, first.prefetches = b.readyOperand(out, b.cutLoops()), true
 	}
 }
 

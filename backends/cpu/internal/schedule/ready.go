@@ -26,7 +26,7 @@ func (b *builder) makeReady(s *stage) {
 	if s.contraction != nil || len(s.guards)+len(s.passes) > 0 || s.clears || s.copies || s.partial || b.buffered(s) {
 		return
 	}
-	swept, cut := loopsOf(s.sweep), loopsOf(b.cuts)
+	swept, cut := loopsOf(s.sweep), b.cutLoops()
 	// A temporary counts from the corner of the box, which is not known here.
 	if swept&cut != 0 && b.floats > 0 {
 		return

@@ -53,8 +53,10 @@ type stage struct {
 	guards      []guard
 	firstGuards int
 	keep        *access
-	// windowed, if not nil, is the first input as a contraction would slide over it.
-	windowed *factor
+	// windowed, if not nil, is the first input as a contraction would slide over it,
+	// or if the stage correlates, a correlation.
+	windowed   *factor
+	correlates bool
 	// accumulates says that out holds a partial result before the stage runs: from
 	// an earlier member of a list, or because clears sets it to the identity first.
 	accumulates, clears bool
@@ -75,6 +77,9 @@ type pass struct {
 }
 
 func (s *stage) loops() formula.Set { return s.kept | s.reduced }
+
+// correlation reports whether the stage runs as one.
+func (s *stage) correlation() bool { return s.correlates && s.contraction != nil }
 
 func (b *builder) code(r *lower.Routine) vector.Func {
 	f, _ := r.Code.For(b.kernels.ISA)
@@ -123,7 +128,10 @@ func (b *builder) addReduction(s *stage, reduced formula.Set) {
 				s.firstGuards = len(s.guards)
 			}
 		}
-		s.windowed = b.findWindows(s)
+		s.windowed = b.findCorrelation(s)
+		if s.correlates = s.windowed != nil; !s.correlates {
+			s.windowed = b.findWindows(s)
+		}
 	} else {
 		for _, a := range s.source.Guards {
 			s.guards = b.guards(s.guards, b.dimensions(a))

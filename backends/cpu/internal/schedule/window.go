@@ -43,7 +43,7 @@ func (b *builder) findWindows(s *stage) *factor {
 	for d := range dims {
 		guarded := s.source.Inputs[0].Maybe && b.canLeave(&dims[d])
 		w, ok := b.window(s, &dims[d], guarded)
-		if ok && dims[d].uses&shared == 0 && len(f.windows) < maxWindows && taps*w.taps <= maxWindowTaps {
+		if ok && dims[d].uses&shared == 0 && w.taps <= maxTaps && len(f.windows) < maxWindows && taps*w.taps <= maxWindowTaps {
 			f.windows, taps = b.scratch.windows.append(f.windows, w), taps*w.taps
 			dims[d].index = index{uses: formula.Only(w.coordinate), coefficients: b.scratch.ints.make(b.none + 1)}
 			dims[d].coefficients[w.coordinate] = 1
@@ -77,8 +77,11 @@ func (b *builder) window(s *stage, dim *dimension, guarded bool) (window, bool) 
 		w.tap, w.coordinate = taps.First(), taps.First()
 	}
 	w.origin, w.outStep, w.tapStep, w.taps = x.origin, x.coefficients[w.out], x.coefficients[w.tap], b.size[w.tap]
-	return w, w.taps <= maxTaps
+	return w, true
 }
+
+// position returns the position of a tap, before the division.
+func (w *window) position(out, tap int) int { return w.origin + out*w.outStep + tap*w.tapStep }
 
 // windowLoops returns the loops of a factor's windows, which may include none.
 func (f *factor) windowLoops() formula.Set {
@@ -120,7 +123,7 @@ func floorDiv(a, b int) int {
 
 // reach returns the positions that n outputs from first on can read.
 func (w *window) reach(first, n int) (begin, end int) {
-	start, outs, taps := w.origin+first*w.outStep, (n-1)*w.outStep, (w.taps-1)*w.tapStep
+	start, outs, taps := w.position(first, 0), (n-1)*w.outStep, (w.taps-1)*w.tapStep
 	low, high := start+min(outs, 0)+min(taps, 0), start+max(outs, 0)+max(taps, 0)
 	return max(-floorDiv(-low, w.divisor), 0), min(floorDiv(high, w.divisor)+1, w.size)
 }
@@ -133,7 +136,7 @@ type slide struct {
 }
 
 func (w *window) at(out int) slide {
-	start := w.origin + out*w.outStep
+	start := w.position(out, 0)
 	s := slide{base: floorDiv(start, w.divisor)}
 	if w.divisor == 1 && uint(start) < uint(w.size) && uint(start+(w.taps-1)*w.tapStep) < uint(w.size) {
 		s.mask = 1<<w.taps - 1

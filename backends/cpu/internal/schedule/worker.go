@@ -32,10 +32,11 @@ type Worker struct {
 	raw              access
 
 	// tables is the entry of recent that the current tile uses.
-	tables *tables
-	recent [recentTables]*tables
-	kept   keptPanels
-	ones   []uint32
+	tables    *tables
+	recent    [recentTables]*tables
+	lagTables lagTables
+	kept      keptPanels
+	ones      []uint32
 
 	temps, buffers, packedA, packedB, unpacked, narrowed, sums, offsets room
 }
@@ -115,14 +116,14 @@ func (w *Worker) Reset() { w.kept.contraction = nil }
 
 func (w *Worker) runBox(n *nest, box int) {
 	for _, cut := range n.cuts {
-		loop, part := cut.loop, box%cut.step
+		loop, part := cut.loop, box%cut.boxes
 		// Under a horizon the work grows along the loop, so take from both ends in turn.
 		if n.horizon.moves().Has(loop) {
-			part = [2]int{part / 2, cut.step - 1 - part/2}[part%2]
+			part = [2]int{part / 2, cut.boxes - 1 - part/2}[part%2]
 		}
 		low := part * n.box[loop]
 		w.At[loop], w.low[loop], w.high[loop] = low, low, min(low+n.box[loop], n.size[loop])
-		box /= cut.step
+		box /= cut.boxes
 	}
 	if h := &n.horizon; h.step != 0 {
 		w.high[h.loop] = w.visible(h, n.size[h.loop])
@@ -157,6 +158,8 @@ func (w *Worker) runStage(s *stage) {
 		switch {
 		case s.ready != nil:
 			w.runReady(s, &w.call)
+		case s.correlation():
+			w.correlate(s, &t)
 		case s.contraction != nil:
 			w.contract(s, &t)
 		case !s.reduces:
