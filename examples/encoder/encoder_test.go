@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -20,7 +21,11 @@ func start(t *testing.T, w *weights, workers int) func(body string) (status int,
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { eng.Close() })
+	t.Cleanup(func() {
+		if err := eng.Close(); err != nil {
+			t.Error(err)
+		}
+	})
 	h, err := newHandler(eng, w, workers)
 	if err != nil {
 		t.Fatal(err)
@@ -32,9 +37,8 @@ func start(t *testing.T, w *weights, workers int) func(body string) (status int,
 		if err != nil {
 			return 0, err.Error()
 		}
-		defer response.Body.Close()
 		reply, err := io.ReadAll(response.Body)
-		if err != nil {
+		if err = errors.Join(err, response.Body.Close()); err != nil {
 			return 0, err.Error()
 		}
 		return response.StatusCode, string(reply)

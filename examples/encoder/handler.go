@@ -23,7 +23,6 @@ func newHandler(eng *dnn.Engine, w *weights, workers int) (*handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer s.Close()
 	h := &handler{idle: make(chan *worker, workers)}
 	if h.model, err = newModel(s, w); err != nil {
 		return nil, err
@@ -35,7 +34,7 @@ func newHandler(eng *dnn.Engine, w *weights, workers int) (*handler, error) {
 		}
 		h.idle <- worker
 	}
-	return h, nil
+	return h, s.Close()
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"log"
 	"net/http"
@@ -21,13 +22,13 @@ func main() {
 	log.Fatal(serve(*address))
 }
 
-func serve(address string) error {
+func serve(address string) (err error) {
 	// The requests keep the cores busy, so each stays on one thread.
 	eng, err := cpu.New(cpu.Options{Threads: 1})
 	if err != nil {
 		return err
 	}
-	defer eng.Close()
+	defer func() { err = errors.Join(err, eng.Close()) }()
 	h, err := newHandler(eng, randomWeights(), runtime.GOMAXPROCS(0))
 	if err != nil {
 		return err

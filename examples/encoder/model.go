@@ -36,9 +36,9 @@ type step func(s *dnn.Stream, src, dst tensor) error
 // rows describes a row of the given length for each token.
 func rows(length int) dnn.Desc { return dnn.Dense(dnn.F32, dnn.Dynamic, length) }
 
-// byHead describes [1, heads, tokens, headWidth] within rows of the given length.
+// byHead describes what splitHeads makes of rows of the given length.
 func byHead(length int) dnn.Desc {
-	return dnn.Strided(dnn.F32, []int{1, heads, dnn.Dynamic, headWidth}, []int{dnn.Dynamic, headWidth, length, 1})
+	return dnn.Dense(dnn.F32, 1, dnn.Dynamic, length/headWidth, headWidth).Slice(2, 0, heads).Permute(0, 2, 1, 3)
 }
 
 func newModel(s *dnn.Stream, w *weights) (*model, error) {
@@ -77,7 +77,7 @@ func newModel(s *dnn.Stream, w *weights) (*model, error) {
 			return nil, err
 		}
 	}
-	return &m, s.Wait()
+	return &m, nil
 }
 
 func newNorm(s *dnn.Stream, w affine) (step, error) {
@@ -94,7 +94,6 @@ func newNorm(s *dnn.Stream, w affine) (step, error) {
 func newDense(s *dnn.Stream, w affine, postOps matmul.PostOps) (step, error) {
 	in, out := len(w.factor)/len(w.offset), len(w.offset)
 	plain, err1 := dnn.NewFrom(s, w.factor, in, out)
-	defer plain.Close()
 	bias, err2 := dnn.NewFrom(s, w.offset, 1, out)
 	p, err3 := matmul.New(s.Engine(), matmul.Config{
 		Src: rows(in), Weights: dnn.AnyLayout(dnn.F32, in, out), Bias: bias.Desc(), Dst: rows(out), PostOps: postOps,
@@ -105,5 +104,5 @@ func newDense(s *dnn.Stream, w affine, postOps matmul.PostOps) (step, error) {
 	packed, err := reorder.DoWith(s, reorder.Config{Dst: p.WeightsDesc()}, reorder.Args{Src: plain})
 	return func(s *dnn.Stream, src, dst tensor) error {
 		return p.Run(s, matmul.Args{Src: src, Weights: packed, Bias: bias, Dst: dst})
-	}, err
+	}, errors.Join(err, plain.Close())
 }
