@@ -12,7 +12,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/dnngen/dnngen/examples/swiglu/swiglu"
+	"github.com/dnngen/dnngen/examples/swiglu/internal/swiglu"
 	"github.com/dnngen/dnngen/generated/reorder"
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/tests/bench/internal/results"

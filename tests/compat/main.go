@@ -1,0 +1,111 @@
+// Compat compares the module's public surface with its snapshot, api.txt: the Go API by
+// apidiff, and the command's flags, the environment variables and the keys of specs by
+// name. It is a module of its own, so that users do not depend on apidiff.
+//
+//	go run -C tests/compat .           fail on any difference
+//	go run -C tests/compat . -update   record additions, but still fail on a break
+package main
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/exp/apidiff"
+	"golang.org/x/tools/txtar"
+)
+
+const (
+	module   = "github.com/dnngen/dnngen"
+	root     = "../.."
+	snapshot = "api.txt"
+	// namesFile is the snapshot's one section that is no package.
+	namesFile = "names"
+)
+
+func main() {
+	update := flag.Bool("update", false, "record compatible changes in "+snapshot)
+	flag.Parse()
+	if err := run(*update); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(update bool) error {
+	current, err := load(root)
+	if err != nil {
+		return err
+	}
+	names, err := frozenNames(current)
+	if err != nil {
+		return err
+	}
+	now := &txtar.Archive{
+		Comment: []byte("What every later release must keep. Add to it with: .ci/compat -update\n\n"),
+		Files:   []txtar.File{{Name: namesFile, Data: []byte(strings.Join(names, "\n") + "\n")}},
+	}
+	for _, p := range current.public {
+		text, err := declarations(p)
+		if err != nil {
+			return err
+		}
+		now.Files = append(now.Files, txtar.File{Name: strings.TrimPrefix(p.Path(), module+"/"), Data: text})
+	}
+
+	before, err := txtar.ParseFile(snapshot)
+	if err != nil {
+		return err
+	}
+	broken, err := breaks(before, now, current)
+	switch text := txtar.Format(now); {
+	case err != nil:
+		return err
+	case len(broken) > 0:
+		return errors.New("these changes would break users:\n\t" + strings.Join(broken, "\n\t"))
+	case update:
+		return os.WriteFile(snapshot, text, 0o666)
+	case !bytes.Equal(text, txtar.Format(before)):
+		return errors.New("the public surface has grown; if that is meant, record it with .ci/compat -update")
+	}
+	return nil
+}
+
+// breaks lists the incompatible changes between two snapshots.
+func breaks(before, now *txtar.Archive, imports *tree) (broken []string, err error) {
+	for _, old := range before.Files {
+		at := slices.IndexFunc(now.Files, func(f txtar.File) bool { return f.Name == old.Name })
+		if at < 0 {
+			broken = append(broken, old.Name+": removed")
+			continue
+		}
+		if old.Name == namesFile {
+			kept := slices.Collect(strings.Lines(string(now.Files[at].Data)))
+			for name := range strings.Lines(string(old.Data)) {
+				if !slices.Contains(kept, name) {
+					broken = append(broken, strings.TrimSpace(name)+": removed")
+				}
+			}
+			continue
+		}
+		is, err := typeCheck(now.Files[at], imports)
+		if err != nil {
+			return nil, err
+		}
+		was, err := typeCheck(old, imports)
+		if err != nil {
+			broken = append(broken, err.Error())
+			continue
+		}
+		for _, change := range apidiff.Changes(was, is).Changes {
+			if !change.Compatible {
+				broken = append(broken, old.Name+": "+change.Message)
+			}
+		}
+	}
+	return broken, nil
+}
