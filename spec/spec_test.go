@@ -12,6 +12,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 		"generate -check -out ../generated -docs ../docs/reference .",
 		"generate -check -out ../examples/swiglu/internal ../examples/swiglu",
 		"generate -check -out ../generated/internal cells",
+		"generate -check -out ../examples/train/internal ../examples/train",
 		"check functions",
 	} {
 		var out strings.Builder

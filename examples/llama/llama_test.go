@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dnngen/dnngen/examples/internal/engines"
 	"github.com/dnngen/dnngen/internal/transformer"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
@@ -20,7 +21,7 @@ func load(t *testing.T, toy *toy) *transformer.Model {
 	if err != nil {
 		t.Fatal(err)
 	}
-	eng, err := openEngine(options{engine: "cpu"})
+	eng, err := engines.Open("cpu", 0)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,9 +18,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/dnngen/dnngen/backends/cpu"
-	"github.com/dnngen/dnngen/backends/levelzero"
-	"github.com/dnngen/dnngen/backends/opencl"
+	"github.com/dnngen/dnngen/examples/internal/engines"
 	"github.com/dnngen/dnngen/internal/transformer"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
@@ -63,18 +61,6 @@ func run(args []string, stdout, stderr io.Writer) int {
 	return 0
 }
 
-func openEngine(o options) (*dnn.Engine, error) {
-	switch o.engine {
-	case "cpu":
-		return cpu.New(cpu.Options{Threads: o.threads})
-	case "opencl":
-		return opencl.New(opencl.Options{})
-	case "levelzero":
-		return levelzero.New(levelzero.Options{})
-	}
-	return nil, fmt.Errorf("there is no engine %q: choose cpu, opencl or levelzero", o.engine)
-}
-
 // tell loads the files and prints the text.
 func tell(o options, stdout, stderr io.Writer) (err error) {
 	closing := func(c io.Closer) { err = errors.Join(err, c.Close()) }
@@ -100,7 +86,7 @@ func tell(o options, stdout, stderr io.Writer) (err error) {
 		return fmt.Errorf("the prompt is too long: %s allows %d tokens", limit, steps)
 	}
 
-	eng, err := openEngine(o)
+	eng, err := engines.Open(o.engine, o.threads)
 	if err != nil {
 		return err
 	}
