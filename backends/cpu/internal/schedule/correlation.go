@@ -49,7 +49,7 @@ func (b *builder) findCorrelation(s *stage) *factor {
 	var slid, seen, shared formula.Set
 	for d := range first.dims {
 		dim := &first.dims[d]
-		if e := dim.expr; e != nil && e.Free&s.source.Reduced != 0 && e.Free&s.source.Loops != 0 {
+		if e := dim.expr; e != nil && e.Free&s.source.Reduced != 0 && e.Free&s.source.Loops&^s.source.Inputs[1].Free != 0 {
 			slid |= dim.uses
 		}
 		shared, seen = shared|seen&dim.uses, seen|dim.uses
