@@ -73,19 +73,6 @@ func snapshot(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// The generator must build when every generated file has been deleted.
-func TestGeneratorNeedsNoGeneratedCode(t *testing.T) {
-	deps := strings.Fields(goTool(t, "list", "-deps", "./cmd/dnngen"))
-	if !slices.Contains(deps, "github.com/dnngen/dnngen/gen") {
-		t.Fatalf("unexpected dependencies: %v", deps)
-	}
-	for _, dep := range deps {
-		if strings.Contains(dep, "/dnngen/backends/") || strings.Contains(dep, "/dnngen/generated/") {
-			t.Errorf("the command imports %s", dep)
-		}
-	}
-}
-
 func goTool(t *testing.T, args ...string) string {
 	t.Helper()
 	return run(t, checkout, "go", args...)

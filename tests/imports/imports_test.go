@@ -1,0 +1,166 @@
+package imports
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const (
+	module = "github.com/dnngen/dnngen/"
+	sys    = "golang.org/x/sys"
+	purego = "github.com/ebitengine/purego"
+)
+
+// A layer is a tree of packages. Besides itself and the standard library, it may
+// link only the trees that it lists.
+type layer struct {
+	tree  string
+	links []string
+	// public code has no privilege over a user's: it imports nothing of internal/ directly.
+	public bool
+}
+
+var generator = []string{
+	"gen", "spec", "templates", "runtime", "internal",
+	"github.com/BurntSushi/toml", "github.com/dave/jennifer", "golang.org/x/tools",
+}
+
+// A package belongs to the first layer that holds it. A program for the CPU imports
+// only runtime, generated and backends/cpu, so it links nothing foreign but x/sys.
+var layers = []layer{
+	{tree: "runtime", links: []string{"internal"}},
+	{tree: "generated", links: []string{"runtime", "internal"}, public: true},
+	{tree: "backends/cpu", links: []string{"runtime", "internal", sys}},
+	{tree: "backends/internal", links: []string{"runtime", "internal", sys, purego}},
+	{tree: "backends/opencl", links: []string{"backends/internal", "runtime", "internal", sys, purego}},
+	{tree: "backends/levelzero", links: []string{"backends/internal", "runtime", "internal", sys, purego}},
+	{tree: "spec"},
+	{tree: "templates", links: []string{"internal/embedded"}},
+	{tree: "gen", links: generator},
+	{tree: "cmd", links: generator, public: true},
+	{tree: "examples", links: []string{"generated", "backends", "runtime", "internal", sys, purego}, public: true},
+	// The Llama example shares its model with the benchmark.
+	{tree: "internal/transformer", links: []string{"generated", "runtime", "internal"}, public: true},
+
+	// Only tests import these two.
+	{tree: "internal/runtest", links: []string{"backends/cpu", "runtime", "internal", sys}},
+	{tree: "internal/zetest", links: []string{"internal", purego}},
+	{tree: "internal", links: []string{"runtime"}},
+}
+
+func TestDirection(t *testing.T) {
+	g := readGraph(t, os.DirFS("../.."))
+	if !slices.Contains(g["backends/cpu"], "runtime/dnn") {
+		t.Fatalf("the imports of backends/cpu were read as %v", g["backends/cpu"])
+	}
+	for _, fault := range g.faults() {
+		t.Error(fault)
+	}
+}
+
+func TestFaultsAreFound(t *testing.T) {
+	for want, g := range map[string]graph{
+		"backends/cpu → generated/matmul: not allowed":                {"backends/cpu": {"generated/matmul"}},
+		"backends/opencl → backends/levelzero: not allowed":           {"backends/opencl": {"backends/levelzero"}},
+		"cmd/dnngen → gen → generated/matmul: not allowed":            {"cmd/dnngen": {"gen"}, "gen": {"generated/matmul"}},
+		"runtime/dnn → internal/zetest → " + purego + ": not allowed": {"runtime/dnn": {"internal/zetest"}, "internal/zetest": {purego}},
+		"generated/sum imports internal/core, which a user cannot":    {"generated/sum": {"internal/core"}},
+		"util is in no layer": {"util": nil},
+	} {
+		if got := g.faults(); !slices.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+// A graph holds each package's imports, without the standard library. Packages of
+// this module are named by their folders.
+type graph map[string][]string
+
+// readGraph leaves out tests, and other modules.
+func readGraph(t *testing.T, root fs.FS) graph {
+	g := graph{}
+	err := fs.WalkDir(root, ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		if d.IsDir() {
+			if _, err := fs.Stat(root, name+"/go.mod"); err == nil || name == "tests" || d.Name() == "testdata" || d.Name()[0] == '.' {
+				return fs.SkipDir
+			}
+		}
+		if path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
+			return nil
+		}
+		source, err := fs.ReadFile(root, name)
+		if err != nil {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		imports := g[path.Dir(name)]
+		for _, spec := range file.Imports {
+			imported := strings.Trim(spec.Path.Value, `"`)
+			if host, _, _ := strings.Cut(imported, "/"); strings.Contains(host, ".") || imported == "C" {
+				imports = append(imports, strings.TrimPrefix(imported, module))
+			}
+		}
+		g[path.Dir(name)] = imports
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
+func (g graph) faults() (faults []string) {
+	for _, pkg := range slices.Sorted(maps.Keys(g)) {
+		l, seen := layerOf(pkg), map[string]bool{}
+		if l.tree == "" {
+			faults = append(faults, pkg+" is in no layer")
+			continue
+		}
+		var visit func(from, chain string)
+		visit = func(from, chain string) {
+			for _, to := range g[from] {
+				if seen[to] {
+					continue
+				}
+				seen[to] = true
+				if within(to, l.tree) || within(to, l.links...) {
+					visit(to, chain+" → "+to)
+				} else {
+					faults = append(faults, chain+" → "+to+": not allowed")
+				}
+			}
+		}
+		visit(pkg, pkg)
+		for _, to := range g[pkg] {
+			if l.public && within(to, "internal") && !layerOf(to).public {
+				faults = append(faults, pkg+" imports "+to+", which a user cannot")
+			}
+		}
+	}
+	return faults
+}
+
+func layerOf(pkg string) layer {
+	if i := slices.IndexFunc(layers, func(l layer) bool { return within(pkg, l.tree) }); i >= 0 {
+		return layers[i]
+	}
+	return layer{}
+}
+
+func within(pkg string, trees ...string) bool {
+	return slices.ContainsFunc(trees, func(tree string) bool { return strings.HasPrefix(pkg+"/", tree+"/") })
+}
