@@ -14,6 +14,7 @@ import (
 
 	"github.com/dnngen/dnngen/backends/internal/dynlib"
 	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/handles"
 )
 
 // Advice says how to get a working Level Zero.
@@ -24,12 +25,13 @@ type function struct {
 	name     string
 	optional bool
 	address  uintptr
+	effect   handles.Effect
 }
 
 var functions []*function
 
 func declare(name string) *function {
-	f := &function{name: name}
+	f := &function{name: name, effect: effectOf(name)}
 	functions = append(functions, f)
 	return f
 }
@@ -91,6 +93,7 @@ func (f *function) call(args ...uintptr) error {
 	}
 	switch result := Result(dynlib.Call(f.address, args...)); result {
 	case 0:
+		f.effect.Apply()
 		return nil
 	case NotReady:
 		return NotReady // is common and no failure, so not worth an allocation

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dnngen/dnngen/backends/internal/dynlib"
 	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/handles"
 )
 
 // The handles.
@@ -30,14 +31,17 @@ const Advice = "install your GPU's OpenCL driver and an ICD loader (on Debian an
 
 // function is an entry point of the library.
 type function struct {
-	name    string
-	address uintptr
+	name      string
+	address   uintptr
+	effect    handles.Effect
+	isCommand bool // its last argument may receive an event
 }
 
 var functions []*function
 
 func declare(name string) *function {
 	f := &function{name: name}
+	f.effect, f.isCommand = effectOf(name)
 	functions = append(functions, f)
 	return f
 }
@@ -66,7 +70,9 @@ var Load = sync.OnceValue(func() error {
 // do calls a function that returns a status.
 //
 //go:uintptrescapes
-func (f *function) do(args ...uintptr) error { return f.check(int32(dynlib.Call(f.address, args...))) }
+func (f *function) do(args ...uintptr) error {
+	return f.check(int32(dynlib.Call(f.address, args...)), args)
+}
 
 // create calls a function that returns a handle, and adds its last argument, which
 // receives the status.
@@ -78,14 +84,17 @@ func (f *function) create(args ...uintptr) (uintptr, error) {
 	defer pinner.Unpin()
 	pinner.Pin(status)
 	handle := dynlib.Call(f.address, append(args, uintptr(unsafe.Pointer(status)))...)
-	return handle, f.check(*status)
+	return handle, f.check(*status, args)
 }
 
-func (f *function) check(status int32) error {
-	if status == 0 {
-		return nil
+func (f *function) check(status int32, args []uintptr) error {
+	if status != 0 {
+		return &Error{Call: f.name, Status: status}
 	}
-	return &Error{Call: f.name, Status: status}
+	if !f.isCommand || args[len(args)-1] != 0 {
+		f.effect.Apply()
+	}
+	return nil
 }
 
 // cString returns s with a NUL at its end.
