@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"sync"
 	"unsafe"
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/pool"
@@ -15,6 +16,7 @@ type device struct {
 	threads int
 	pool    *pool.Pool
 	scratch []*scratch // of the pool's workers, each of which touches only its own
+	busy    sync.Map   // its keys are the *asyncQueues with work that has not ended
 }
 
 func (d *device) Name() string { return "cpu " + d.kernels.ISA.String() }
@@ -37,12 +39,17 @@ func (d *device) NewQueue(o driver.QueueOptions) (driver.Queue, error) {
 	return q, nil
 }
 
-func (d *device) Implementations() []driver.Implementation {
-	return []driver.Implementation{generated{d}}
-}
-
 func (d *device) Close() error {
 	d.pool.Close()
 	clear(d.scratch)
+	return nil
+}
+
+// Await implements driver.Lingering. It waits for streams that were collected, or
+// that another goroutine is closing, so that the user may reuse wrapped memory.
+func (d *device) Await() error {
+	for q := range d.busy.Range {
+		q.(*asyncQueue).drain(func() {})
+	}
 	return nil
 }

@@ -32,12 +32,24 @@ type operation struct {
 	panicked atomic.Pointer[any] // until it has reached a caller
 }
 
-// lead runs op, unless another goroutine has begun to.
+// lead runs op, unless another goroutine has begun to. It does so in deferred calls,
+// which go on even if the kernel of an earlier operation ends this goroutine.
 func (op *operation) lead() (led bool) {
 	if op.claimed.Swap(true) {
 		return false
 	}
-	led = true
+	defer op.perform()
+	for _, e := range op.after {
+		if earlier, ok := e.(*operation); ok {
+			defer earlier.join()
+		}
+	}
+	joinAll(op.earlier)
+	return true
+}
+
+// perform runs op, whose turn has come.
+func (op *operation) perform() {
 	returned := false
 	defer func() {
 		if !returned {
@@ -47,14 +59,10 @@ func (op *operation) lead() (led bool) {
 		}
 		op.end()
 	}()
-	for _, earlier := range op.earlier {
-		_ = earlier.join() // its error is its own
-	}
 	if op.err = awaitAll(op.after); op.err == nil && !op.cancelled.Load() {
 		op.err = op.execute()
 	}
 	returned = true
-	return led
 }
 
 func (op *operation) execute() error {
@@ -81,19 +89,25 @@ func (op *operation) end() {
 }
 
 // join returns when op has ended.
-func (op *operation) join() error {
+func (op *operation) join() {
 	op.lead()
 	<-op.done
-	return op.err
+}
+
+// joinAll joins each operation, even if the kernel of one ends this goroutine.
+func joinAll(list []*operation) {
+	for _, op := range list {
+		defer op.join()
+	}
 }
 
 // Wait is join, but continues a kernel's panic in the first caller.
 func (op *operation) Wait() error {
-	err := op.join()
+	op.join()
 	if value := op.panicked.Swap(nil); value != nil {
 		panic(*value)
 	}
-	return err
+	return op.err
 }
 
 func (op *operation) Duration() time.Duration { return op.duration }

@@ -27,6 +27,7 @@ type asyncQueue struct {
 	mu      sync.Mutex
 	barrier *operation              // the last; in order, every operation is one
 	open    map[*operation]struct{} // those after barrier that have not ended
+	left    int                     // how many have not ended
 	failed  *operation              // to be reported by Wait
 }
 
@@ -79,6 +80,9 @@ func (q *asyncQueue) Submit(c *driver.Command) (_ driver.Event, err error) {
 func (q *asyncQueue) enqueue(op *operation, barrier bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.left++; q.left == 1 {
+		q.device.busy.Store(q, nil)
+	}
 	if barrier {
 		op.earlier, q.barrier = q.unfinished(), op
 		clear(q.open)
@@ -130,22 +134,30 @@ func (q *asyncQueue) retire(op *operation) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.open, op)
+	if q.left--; q.left == 0 {
+		q.device.busy.Delete(q)
+	}
 	if op.err != nil && (q.failed == nil || op.panicked.Load() != nil && q.failed.panicked.Load() == nil) {
 		q.failed = op
 	}
 }
 
-func (q *asyncQueue) Wait() error {
+// drain returns when the operations so far have ended, also if meanwhile panics.
+func (q *asyncQueue) drain(meanwhile func()) {
 	q.mu.Lock()
 	unfinished := q.unfinished()
 	q.mu.Unlock()
-	if q.lent.Load() && !q.borrowed.InWorker() {
-		q.lent.Store(false)
-		q.borrowed.Wait()
-	}
-	for _, op := range unfinished {
-		_ = op.join() // retire has kept the error to report
-	}
+	defer joinAll(unfinished)
+	meanwhile()
+}
+
+func (q *asyncQueue) Wait() error {
+	q.drain(func() {
+		if q.lent.Load() && !q.borrowed.InWorker() {
+			q.lent.Store(false)
+			q.borrowed.Wait()
+		}
+	})
 	q.mu.Lock()
 	failed := q.failed
 	q.failed = nil

@@ -53,8 +53,10 @@ func (e ended) Duration() time.Duration { return time.Duration(e) }
 // that depends on them.
 func awaitAll(events []driver.Event) error {
 	for _, e := range events {
-		if op, ok := e.(*operation); ok && op.join() != nil {
-			return driver.DependencyFailed(op.err)
+		if op, ok := e.(*operation); ok {
+			if op.join(); op.err != nil {
+				return driver.DependencyFailed(op.err)
+			}
 		}
 	}
 	return nil

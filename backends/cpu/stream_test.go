@@ -1,9 +1,11 @@
 package cpu_test
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"weak"
 
 	"github.com/dnngen/dnngen/backends/cpu"
 	rt "github.com/dnngen/dnngen/internal/runtest"
@@ -102,6 +104,17 @@ func TestFailedDependency(t *testing.T) {
 	if got := rt.PanicOf(func() { t.Error("returned", s.Wait()) }); got != "kernel" {
 		t.Errorf("recovered %v", got)
 	}
+}
+
+func TestEngineCloseWaitsForAStreamThatWasCollected(t *testing.T) {
+	e, data := newEngine(t), rt.Ramp(4, 1)
+	s := rt.Must(rt.CPUStream(e, "lazy", dnn.StreamOptions{}))
+	rt.OK(t, doubler(t, e, nothing).Run(s, rt.InPlace(rt.Must(dnn.Wrap(e, data, 4)))))
+	for stream := weak.Make(s); stream.Value() != nil; {
+		runtime.GC()
+	}
+	rt.OK(t, e.Close())
+	rt.WantData(t, rt.Must(dnn.Wrap(newEngine(t), data, 4)), 0, 2, 4, 6)
 }
 
 func TestEngineCloseEndsWorkOnWrappedMemory(t *testing.T) {

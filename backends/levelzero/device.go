@@ -8,7 +8,6 @@ import (
 	"github.com/dnngen/dnngen/backends/internal/gpu"
 	"github.com/dnngen/dnngen/backends/levelzero/internal/ze"
 	"github.com/dnngen/dnngen/internal/driver"
-	"github.com/dnngen/dnngen/internal/fault"
 )
 
 // device is the gpu.Device: hardware with a context.
@@ -49,15 +48,6 @@ func (d *device) NewQueue(o driver.QueueOptions) (gpu.Queue, error) {
 	if err != nil {
 		d.leaveQueue(place)
 		return nil, err
-	}
-	// A driver from before in-order lists would ignore the flag, and Intel's report a
-	// lower version of the API than they have. A younger function tells them apart.
-	if _, err = list.IsImmediate(); ze.Unsupported(err) {
-		err = fault.New(fault.ErrUnavailable, "the driver of %s is too old (%v); %s", d.name, err, ze.Advice)
-	}
-	if err != nil {
-		d.leaveQueue(place)
-		return nil, errors.Join(err, list.Destroy())
 	}
 	return &queue{device: d, list: list, options: o, place: &place}, nil
 }

@@ -2,6 +2,7 @@ package levelzero
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -52,6 +53,9 @@ func probe(driver ze.Driver, id ze.Device) (*hardware, error) {
 	case !slices.ContainsFunc(groups, computes):
 		return nil, fault.New(fault.ErrUnavailable, "%s has no queue that both computes and copies", h.name)
 	}
+	if err := h.checkAge(); err != nil {
+		return nil, err
+	}
 	h.info = gpu.Info{
 		Name:     "levelzero " + h.name,
 		Identity: fmt.Sprintf("levelzero %q %x:%x %d %x %s", h.name, p.VendorID, p.DeviceID, version.DriverVersion, modules.NativeKernelSupported, h.buildFlags),
@@ -68,6 +72,25 @@ func probe(driver ze.Driver, id ze.Device) (*hardware, error) {
 		h.info.MaxAlloc = h.info.Memory
 	}
 	return h, nil
+}
+
+// checkAge refuses a driver from before in-order lists, which would ignore the flag.
+// Intel's report a lower version of the API than they have, so a younger function,
+// which needs a list, tells them apart.
+func (h *hardware) checkAge() (err error) {
+	context, err := h.driver.NewContext()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, context.Destroy()) }()
+	list, err := context.NewList(h.id, ze.Queue{Ordinal: uint32(slices.IndexFunc(h.groups, computes))}, false)
+	if err != nil {
+		return err
+	}
+	if _, err = list.IsImmediate(); ze.Unsupported(err) {
+		err = fault.New(fault.ErrUnavailable, "the driver of %s is too old (%v); %s", h.name, err, ze.Advice)
+	}
+	return errors.Join(err, list.Destroy())
 }
 
 func buildFlags(modules *ze.ModuleProperties) string {

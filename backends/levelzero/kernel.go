@@ -13,6 +13,7 @@ import (
 type kernel struct {
 	module    ze.Module
 	handle    ze.Kernel
+	params    int
 	groupSize int // as last set
 }
 
@@ -35,8 +36,14 @@ func (d *device) newKernel(format uint32, input []byte, name string) (gpu.Kernel
 	if err != nil {
 		return nil, errors.Join(err, module.Destroy())
 	}
-	return &kernel{module: module, handle: handle}, nil
+	k := &kernel{module: module, handle: handle}
+	if k.params, err = handle.Params(); err != nil {
+		return nil, errors.Join(err, k.Release())
+	}
+	return k, nil
 }
+
+func (k *kernel) Params() int { return k.params }
 
 func (k *kernel) Binary() ([]byte, error) { return k.module.Binary() }
 

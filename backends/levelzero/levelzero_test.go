@@ -40,9 +40,10 @@ func TestUnavailable(t *testing.T) {
 				t.Skip("it needs tests/levelzero/run")
 			}
 			apart(t, func() {
-				_, err := levelzero.New(levelzero.Options{})
-				rt.WantError(t, err, dnn.ErrUnavailable, test.want)
-				rt.WantError(t, err, dnn.ErrUnavailable, "install Intel's GPU driver")
+				for _, err := range []error{rt.Err(levelzero.New(levelzero.Options{})), rt.Err(levelzero.Devices())} {
+					rt.WantError(t, err, dnn.ErrUnavailable, test.want)
+					rt.WantError(t, err, dnn.ErrUnavailable, "install Intel's GPU driver")
+				}
 			}, test.env)
 		})
 	}

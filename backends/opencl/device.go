@@ -57,7 +57,7 @@ func (d *device) NewQueue(o driver.QueueOptions) (gpu.Queue, error) {
 		properties |= cl.QueueProfilingEnable
 	}
 	q, err := d.context.NewQueue(d.id, properties)
-	return &queue{handle: q}, err
+	return &queue{handle: q, context: d.context, outOfOrder: o.OutOfOrder}, err
 }
 
 func (d *device) Print(k *ir.Kernel) ([]byte, error) { return []byte(d.prologue + clc.Print(k)), nil }
@@ -88,6 +88,10 @@ func (d *device) newKernel(p cl.Program, name string) (gpu.Kernel, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("building the kernel %s: %w", name, err), p.Release())
 	}
+	q := &cl.Query{Subject: k.handle}
+	if k.params = int(cl.Get[uint32](q, cl.KernelNumArgs)); q.Err != nil {
+		return nil, errors.Join(q.Err, k.Release())
+	}
 	return k, nil
 }
 
@@ -96,9 +100,12 @@ type kernel struct {
 	device  cl.Device
 	program cl.Program
 	handle  cl.Kernel
+	params  int
 	args    []gpu.Arg // as the driver has them
 	value   uint64    // here, so that passing its address does not allocate
 }
+
+func (k *kernel) Params() int { return k.params }
 
 func (k *kernel) Binary() ([]byte, error) { return k.program.Binary(k.device) }
 

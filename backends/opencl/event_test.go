@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dnngen/dnngen/backends/opencl"
 	"github.com/dnngen/dnngen/backends/opencl/internal/cl"
@@ -110,6 +111,26 @@ func TestABarrierFollowsEarlierWorkAndItsEvents(t *testing.T) {
 	early.end(cl.Complete)
 	rt.OK(t, last.Wait())
 	rt.WantValues(t, x, rt.Ramp(8, 4)...)
+}
+
+func TestEmptyWorkFollowsOnlyBarriers(t *testing.T) {
+	u := newUser(t)
+	e := u.engine()
+	s, p, shut := rt.Must(e.NewStream(dnn.StreamOptions{OutOfOrder: true})), rt.Doubler(t, e), u.gate(e)
+	empty := rt.InPlace(ramp(e, 0))
+	rt.Must(p.Submit(s, rt.InPlace(ramp(e, 8)), shut.event))
+	free := u.export(rt.Must(p.Submit(s, empty)))
+	rt.Must(s.Barrier())
+	wantHeld(t, e, u.export(rt.Must(p.Submit(s, empty))))
+	// A driver may keep order anyway, but PoCL does not.
+	if !strings.Contains(rt.Must(opencl.Devices())[0].Platform, "Portable") {
+		return
+	}
+	for start := time.Now(); rt.Must(free.Status()) != cl.Complete; time.Sleep(time.Millisecond) {
+		if time.Since(start) > 10*time.Second {
+			t.Fatal("the empty run waits for unrelated work")
+		}
+	}
 }
 
 func TestDependenciesLastForOneRun(t *testing.T) {

@@ -62,7 +62,9 @@ func StreamFromQueue(e *dnn.Engine, q Queue) (*dnn.Stream, error) {
 		return nil, named(query.Err)
 	}
 	o := driver.QueueOptions{OutOfOrder: properties&cl.QueueOutOfOrderExecModeEnable != 0, Profiling: properties&cl.QueueProfilingEnable != 0}
-	s, err := gpu.AdoptQueue(e, o, func(*device) (gpu.Queue, error) { return &queue{handle: handle}, handle.Retain() })
+	s, err := gpu.AdoptQueue(e, o, func(*device) (gpu.Queue, error) {
+		return &queue{handle: handle, context: d.context, outOfOrder: o.OutOfOrder}, handle.Retain()
+	})
 	return s, named(err)
 }
 

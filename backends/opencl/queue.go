@@ -2,24 +2,33 @@ package opencl
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
-	"time"
 
 	"github.com/dnngen/dnngen/backends/internal/gpu"
 	"github.com/dnngen/dnngen/backends/opencl/internal/cl"
 )
 
-// queue is the gpu.Queue. Its other fields are the arguments of the current call.
+// queue is the gpu.Queue.
 type queue struct {
-	handle cl.Queue
-	after  []cl.Event
-	done   cl.Event
-	items  cl.Range
+	handle     cl.Queue
+	outOfOrder bool
+	context    cl.Context
+	sink       cl.Buffer // for Marker, which makes it
+
+	// The arguments of the current call.
+	after []cl.Event
+	done  cl.Event
+	items cl.Range
 }
 
-func (q *queue) Release() error { return q.handle.Release() }
-func (q *queue) Finish() error  { return q.handle.Finish() }
+func (q *queue) Release() (err error) {
+	if q.sink != 0 {
+		err = q.sink.Release()
+	}
+	return errors.Join(err, q.handle.Release())
+}
+
+func (q *queue) Finish() error { return q.handle.Finish() }
 
 // enqueue flushes a command that has an event, since another queue may wait for it.
 func (q *queue) enqueue(o gpu.Order, command func(cl.Order) error) (gpu.Event, error) {
@@ -66,14 +75,26 @@ func (q *queue) Fill(dst gpu.Memory, offset, size int, value byte, o gpu.Order) 
 // earlier commands.
 func (q *queue) Barrier(o gpu.Order) (gpu.Event, error) {
 	if len(o.After) > 0 {
-		if _, err := q.Marker(gpu.Order{After: o.After}); err != nil {
+		if _, err := q.enqueue(gpu.Order{After: o.After}, q.handle.Marker); err != nil {
 			return nil, err
 		}
 	}
 	return q.enqueue(gpu.Order{Signal: o.Signal}, q.handle.Barrier)
 }
 
-func (q *queue) Marker(o gpu.Order) (gpu.Event, error) { return q.enqueue(o, q.handle.Marker) }
+// Marker fills a byte that nothing reads, if the queue is out of order. OpenCL's own
+// follows all earlier commands if it has no events, and on some drivers even if it has.
+func (q *queue) Marker(o gpu.Order) (_ gpu.Event, err error) {
+	if !q.outOfOrder {
+		return q.enqueue(o, q.handle.Marker)
+	}
+	if q.sink == 0 {
+		if q.sink, err = q.context.NewBuffer(1); err != nil {
+			return nil, err
+		}
+	}
+	return q.Fill(&memory{Buffer: q.sink}, 0, 1, 0, o)
+}
 
 func (q *queue) Write(dst gpu.Memory, offset int, data []byte) error {
 	// A blocking write may return once the data is staged, before other queues see it.
@@ -86,30 +107,4 @@ func (q *queue) Write(dst gpu.Memory, offset int, data []byte) error {
 
 func (q *queue) Read(src gpu.Memory, offset int, data []byte) error {
 	return q.handle.Read(bufferOf(src), offset, data, cl.Order{})
-}
-
-// event is the gpu.Event.
-type event cl.Event
-
-func (e event) Release() error { return cl.Event(e).Release() }
-
-func (e event) Ended() (bool, error) {
-	status, err := cl.Event(e).Status()
-	if err == nil && status < cl.Complete {
-		err = &cl.Error{Call: "a command", Status: status}
-	}
-	return err != nil || status == cl.Complete, err
-}
-
-// Wait prefers the event's own status, which says more than that of the call.
-func (e event) Wait() error {
-	err := cl.Event(e).Wait()
-	_, failure := e.Ended()
-	return cmp.Or(failure, err)
-}
-
-func (e event) Since(first gpu.Event) (time.Duration, error) {
-	from, to := &cl.Query{Subject: cl.Times(first.(event))}, &cl.Query{Subject: cl.Times(e)}
-	start, end := cl.Get[uint64](from, cl.ProfilingCommandStart), cl.Get[uint64](to, cl.ProfilingCommandEnd)
-	return time.Duration(end - start), cmp.Or(from.Err, to.Err)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/dnngen/dnngen/internal/driver"
 	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/lru"
 )
 
 // Engine is a device with its streams and its cache of primitives.
@@ -27,7 +28,7 @@ type Engine struct {
 	log     *log.Logger // nil unless verbose
 	closed  atomic.Bool
 	cleanup runtime.Cleanup
-	cache   cache
+	cache   lru.Cache[*cacheEntry]
 	streams *streamSet
 
 	registry registry
@@ -82,7 +83,7 @@ func (e *Engine) Close() (err error) {
 		return nil
 	}
 	e.cleanup.Stop()
-	e.cache.clear()
+	e.cache.Clear()
 	defer func() {
 		err = errors.Join(err, e.device.Close())
 		if device, ok := e.device.(driver.Lingering); ok {

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/dnngen/dnngen/internal/driver"
 	"github.com/dnngen/dnngen/internal/fault"
@@ -225,6 +226,8 @@ func (f *Frame) launch(p *Program, groups []int, groupSize int, params []Param) 
 		return fault.Invalid("the program was not built for this engine")
 	case len(groups) < 1 || len(groups) > len(grid) || fewest < 0 || groupSize < 1:
 		return fault.Invalid("the grid has %s groups of %d, but needs one to three counts of 0 or more, and a positive size", layout.List(groups), groupSize)
+	case grid[0] > math.MaxInt/groupSize:
+		return fault.Invalid("the grid has %d groups of %d, which are more work-items than an int can count", grid[0], groupSize)
 	}
 	defer func() { clear(f.params) }()
 	f.params = f.params[:0]

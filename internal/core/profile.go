@@ -23,10 +23,11 @@ func (p *profile) add(primitive *Primitive, event driver.Event) {
 
 // lockProfile locks s if it is open and keeps a profile.
 func (s *Stream) lockProfile() error {
-	if s.Engine() != nil && !s.profiling {
-		return fault.Invalid("the stream was made without StreamOptions.Profiling")
+	if err := s.lock(); err != nil || s.profiling {
+		return err
 	}
-	return s.lock()
+	s.mu.Unlock()
+	return fault.Invalid("the stream was made without StreamOptions.Profiling")
 }
 
 // Profile waits for each run since the last reset, and reports it unless it failed.

@@ -37,6 +37,9 @@ type Event struct {
 // NewEvent returns the event of e that its device knows as event.
 func NewEvent(e *Engine, event driver.Event) Event { return Event{engine: e, event: event} }
 
+// Engine returns the engine of e, which is nil for the zero value.
+func (e Event) Engine() *Engine { return e.engine }
+
 // Driver returns the back end's side of e, which is nil for the zero value.
 func (e Event) Driver() driver.Event { return e.event }
 

@@ -29,11 +29,11 @@ type Device interface {
 	Close() error
 }
 
-// Lingering is a Device that frees native objects, some of them in the background.
+// Lingering is a Device whose work, or freeing of native objects, can outlive a stream.
 type Lingering interface {
-	// Await is called after Close, unless the engine was collected. It blocks until
-	// the streams and tensors that were collected have been freed too, so that the
-	// user may destroy what the engine borrowed.
+	// Await is called after Close, unless the engine was collected. It blocks until all
+	// work has ended, and the streams and tensors that were collected have been freed
+	// too, so that the user may destroy what the engine borrowed.
 	Await() error
 }
 

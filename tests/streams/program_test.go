@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"math"
 	"strings"
 	"testing"
 
@@ -51,6 +52,13 @@ func TestAProgramMixesWithPrimitives(t *testing.T) {
 		rt.WantError(t, p.Run(s, args), dnn.ErrInvalidArgument, "one to three counts")
 		grid = extend.Grid{Groups: []int{1}, GroupSize: 1 << 24}
 		rt.WantError(t, p.Run(s, args), dnn.ErrInvalidArgument, "work-items")
+		grid = extend.Grid{Groups: []int{math.MaxInt/2 + 1}, GroupSize: 2}
+		rt.WantError(t, p.Run(s, args), dnn.ErrInvalidArgument, "than an int can count")
+
+		few := handwritten(t, e, func(c *extend.Context, args reorder.Args) error {
+			return c.Launch(program, extend.Grid{Groups: []int{1}, GroupSize: 1}, extend.Tensor(args.Src))
+		})
+		rt.WantError(t, few.Run(s, args), dnn.ErrInvalidArgument, "has 9 parameters, but is given 2")
 	})
 }
 

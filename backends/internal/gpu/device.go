@@ -18,6 +18,7 @@ import (
 	"github.com/dnngen/dnngen/internal/core"
 	"github.com/dnngen/dnngen/internal/driver"
 	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/lru"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
@@ -27,7 +28,7 @@ type device struct {
 	info      Info
 	self      ref // of service and native; every other ref holds a count
 	service   service
-	programs  programCache
+	programs  lru.Cache[*program]
 	disk      diskCache
 	allocated atomic.Uint64
 	// background is read-locked by goroutines that free what has been collected.
@@ -62,12 +63,7 @@ func NewEngine(native Device, cacheDir string) (*dnn.Engine, error) {
 
 func (d *device) Name() string { return d.info.Name }
 
-func (d *device) Implementations() []driver.Implementation {
-	return []driver.Implementation{generated{d}}
-}
-
 func (d *device) Close() error {
-	d.programs.clear()
 	d.mu.Lock()
 	refs, imports := d.faults, d.imports.list
 	for r := range d.owned {
@@ -75,6 +71,7 @@ func (d *device) Close() error {
 	}
 	d.closed, d.owned, d.faults, d.imports = true, nil, nil, operations{}
 	d.mu.Unlock()
+	d.programs.Clear()
 	for _, op := range imports {
 		op.abandon()
 	}

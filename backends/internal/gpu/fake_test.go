@@ -146,6 +146,7 @@ func (o *object) Release() error {
 }
 
 func (o *object) Place() (space, start uintptr)      { return uintptr(unsafe.Pointer(o)), 0 }
+func (o *object) Params() int                        { return 0 }
 func (o *object) Binary() ([]byte, error)            { return []byte(fakeBinary), nil }
 func (o *object) Since(Event) (time.Duration, error) { return 1, nil }
 

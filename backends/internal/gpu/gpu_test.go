@@ -165,18 +165,6 @@ func TestAProgramIsBuiltOnce(t *testing.T) {
 	}
 }
 
-func TestTheLeastRecentProgramIsDropped(t *testing.T) {
-	var c programCache
-	kept, dropped := c.entry("kept"), c.entry("dropped")
-	for i := range maxPrograms {
-		c.entry("kept")
-		c.entry(fmt.Sprint(i))
-	}
-	if len(c.entries) != maxPrograms || c.entry("kept") != kept || c.entry("dropped") == dropped {
-		t.Errorf("the cache of %d programs dropped the wrong ones", len(c.entries))
-	}
-}
-
 func TestDiskCache(t *testing.T) {
 	dir := t.TempDir()
 	wantBuilds := func(when string, want int, change func(*fake)) {

@@ -119,6 +119,10 @@ func (g *group) Launch(p driver.Program, groups [3]int, groupSize int, params []
 		return fault.Invalid("a group has %d work-items, but %s allows %d", groupSize, g.queue.device.info.Name, most)
 	}
 	program := p.(*program)
+	// A driver would take the missing ones from the last launch, freed memory included.
+	if want := program.ref.object.(Kernel).Params(); len(params) != want {
+		return fault.Invalid("the program has %d parameters, but is given %d, with two for each tensor", want, len(params))
+	}
 	_, err := g.part(func(s *submission) error {
 		err := s.use(program.ref)
 		for _, param := range params {

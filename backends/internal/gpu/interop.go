@@ -126,14 +126,11 @@ func ExportEvent[D Device](e dnn.Event) (event Event, release func() error, err 
 	if outer == nil {
 		return nil, nil, nil
 	}
-	op, ok := outer.(*operation)
-	if ok {
-		_, ok = op.device.native.(D)
+	if _, _, err := deviceOf[D](core.Event(e).Engine()); err != nil {
+		return nil, nil, err
 	}
-	switch {
-	case !ok:
-		return nil, nil, fault.Invalid("the event belongs to another back end")
-	case op.inOrder:
+	op := outer.(*operation)
+	if op.inOrder {
 		return nil, nil, nil
 	}
 	r := op.hold()

@@ -6,35 +6,17 @@ import (
 	"github.com/dnngen/dnngen/internal/problem"
 )
 
-// generated is the implementation that builds kernels from a formula.
-type generated struct{ device *device }
-
-func (generated) Name() string { return "generated" }
-
-func (g generated) Create(p *problem.Problem) (driver.Kernel, error) {
-	if err := schedule.ChooseLayouts(p); err != nil {
-		return nil, err
-	}
-	return &kernel{device: g.device, name: schedule.Name(p), dynamic: p.Dynamic()}, nil
-}
-
-type kernel struct {
-	device  *device
-	name    string
-	dynamic bool
-}
-
-func (k *kernel) Name() string { return k.name }
-
-// NewLaunch builds the programs of a problem whose sizes are known, so that its
-// runs on aligned tensors need not.
-func (k *kernel) NewLaunch(p *problem.Problem) (driver.Launch, error) {
-	l := &launch{device: k.device, problem: p}
-	if k.dynamic {
-		return l, nil
-	}
-	_, err := l.planFor(true)
-	return l, err
+// Implementations offers the one that builds kernels from a formula.
+func (d *device) Implementations() []driver.Implementation {
+	return []driver.Implementation{driver.Generated{
+		Choose: func(p *problem.Problem) (string, error) {
+			if err := schedule.ChooseLayouts(p); err != nil {
+				return "", err
+			}
+			return schedule.Name(p), nil
+		},
+		Launch: func(p *problem.Problem) driver.Planner { return &launch{device: d, problem: p} },
+	}}
 }
 
 // launch is a problem with its plans, which are made when first needed.
@@ -49,6 +31,12 @@ type plan struct {
 	*schedule.Plan
 	programs []*program // by launch
 	table    *ref
+}
+
+// Plan builds the programs that runs on aligned tensors need.
+func (l *launch) Plan() error {
+	_, err := l.planFor(true)
+	return err
 }
 
 func (l *launch) Resized() {

@@ -62,6 +62,8 @@ type Memory interface {
 // Kernel is a built program with its one entry point.
 type Kernel interface {
 	Object
+	// Params counts the parameters.
+	Params() int
 	// Binary returns what Device.Load takes.
 	Binary() ([]byte, error)
 }
@@ -104,8 +106,8 @@ type Queue interface {
 	// Barrier follows all earlier commands and the events, and precedes all later
 	// commands.
 	Barrier(o Order) (Event, error)
-	// Marker does nothing, after the events. It should hold up no later command of an
-	// out-of-order queue.
+	// Marker does nothing, after the events. On an out-of-order queue it should
+	// neither follow nor hold up other commands, barriers aside.
 	Marker(o Order) (Event, error)
 	// Write and Read have ended when they return, and keep no pointer to Go memory.
 	Write(dst Memory, offset int, data []byte) error

@@ -1,7 +1,6 @@
 package gpu
 
 import (
-	"container/list"
 	"sync"
 
 	"github.com/dnngen/dnngen/backends/internal/gpu/schedule"
@@ -13,19 +12,11 @@ const maxPrograms = 512
 
 // program owns a built kernel.
 type program struct {
-	key   string
 	built sync.Once
 	ref   *ref
 	err   error
 	// launching is held from a launch's first argument until it is queued.
 	launching sync.Mutex
-}
-
-// programCache keeps the programs that were asked for last.
-type programCache struct {
-	mu      sync.Mutex
-	entries map[string]*list.Element
-	recent  list.List // of *program, newest first
 }
 
 // program returns the program of a launch. Callers that ask for a new one at the
@@ -35,14 +26,14 @@ func (d *device) program(l *schedule.Launch) (*program, error) {
 }
 
 func (d *device) cachedProgram(key string, build func() (Kernel, error)) (*program, error) {
-	p := d.programs.entry(key)
+	p := d.programs.Add(key, new(program), maxPrograms)
 	p.built.Do(func() {
 		p.ref, p.err = create(d, build)
 		if p.err == nil {
 			p.err = own(d, p, p.ref)
 		}
 		if p.err != nil {
-			d.programs.forget(p)
+			d.programs.Remove(key, p)
 		}
 	})
 	return p, p.err
@@ -69,39 +60,4 @@ func (d *device) buildSource(source []byte, name string) (Kernel, error) {
 		d.disk.write(source, k)
 	}
 	return k, err
-}
-
-// entry returns the program with that key, which may not be built yet.
-func (c *programCache) entry(key string) *program {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if element := c.entries[key]; element != nil {
-		c.recent.MoveToFront(element)
-		return element.Value.(*program)
-	}
-	if c.entries == nil {
-		c.entries = map[string]*list.Element{}
-	}
-	p := &program{key: key}
-	c.entries[key] = c.recent.PushFront(p)
-	if c.recent.Len() > maxPrograms {
-		delete(c.entries, c.recent.Remove(c.recent.Back()).(*program).key)
-	}
-	return p
-}
-
-func (c *programCache) forget(p *program) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if element := c.entries[p.key]; element != nil && element.Value == p {
-		c.recent.Remove(element)
-		delete(c.entries, p.key)
-	}
-}
-
-func (c *programCache) clear() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.entries = nil
-	c.recent.Init()
 }

@@ -131,6 +131,12 @@ static ze_result_t destroy_kernel(ze_kernel_handle_t handle) {
 	return ZE_RESULT_SUCCESS;
 }
 
+static ze_result_t kernel_properties(ze_kernel_handle_t handle, ze_kernel_properties_t *properties) {
+	require_type(properties, ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES);
+	*properties = {properties->stype, properties->pNext, uint32_t(get<Kernel>(handle)->args.size())};
+	return ZE_RESULT_SUCCESS;
+}
+
 static ze_result_t set_group_size(ze_kernel_handle_t handle, uint32_t x, uint32_t y, uint32_t z) {
 	Kernel *kernel = get<Kernel>(handle);
 	std::vector<uint32_t> size{x, y, z}, required = kernel->signature->group_size;
@@ -168,6 +174,7 @@ TABLE(ModuleBuildLog, ze_module_build_log_dditable_t) {
 TABLE(Kernel, ze_kernel_dditable_t) {
 	ENTRY(Kernel, Create, create_kernel, before);
 	ENTRY(Kernel, Destroy, destroy_kernel, never);
+	ENTRY(Kernel, GetProperties, kernel_properties, before);
 	ENTRY(Kernel, SetGroupSize, set_group_size, before);
 	ENTRY(Kernel, SetArgumentValue, set_argument, before);
 	return ZE_RESULT_SUCCESS;

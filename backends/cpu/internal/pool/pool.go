@@ -94,18 +94,32 @@ func (p *Pool) announce(end int) {
 }
 
 func (p *Pool) startWorkers() {
-	for range len(p.workers) - 1 {
-		p.running.Go(p.Serve)
+	for id := 1; id < len(p.workers); id++ {
+		p.startWorker(id)
 	}
 }
 
-// Serve makes the caller a worker until the pool is closed. It returns at once if
-// the pool has all its workers.
+// startWorker starts the worker again whenever a task ends its goroutine.
+func (p *Pool) startWorker(id int) {
+	p.running.Go(func() {
+		defer func() {
+			if !p.closed.Load() {
+				p.startWorker(id)
+			}
+		}()
+		p.serve(id)
+	})
+}
+
+// Serve makes the caller a worker of an unstaffed pool, until that is closed. It
+// returns at once if the pool has all its workers.
 func (p *Pool) Serve() {
-	id := int(p.joined.Add(1))
-	if id >= len(p.workers) {
-		return
+	if id := int(p.joined.Add(1)); id < len(p.workers) {
+		p.serve(id)
 	}
+}
+
+func (p *Pool) serve(id int) {
 	for seen := p.posts.Load(); !p.closed.Load(); seen = p.await(id, seen) {
 		for i := range p.board {
 			if j := p.board[(id+i)%len(p.board)].Load(); j != nil {

@@ -79,6 +79,7 @@ func TestStructsHaveTheLayoutsOfTheHeaders(t *testing.T) {
 		reflect.TypeFor[memoryAllocationProperties](): {"memory_allocation_properties"},
 		reflect.TypeFor[moduleDesc]():                 {"module_desc"},
 		reflect.TypeFor[kernelDesc]():                 {"kernel_desc"},
+		reflect.TypeFor[kernelProperties]():           {"kernel_properties"},
 		reflect.TypeFor[GroupCount]():                 {"group_count"},
 	}
 	if _, n := declared(t); n != len(structs) {
@@ -139,6 +140,7 @@ func TestConstantsEqualTheHeaders(t *testing.T) {
 		"STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES":       stypeMemoryAllocationProperties,
 		"STRUCTURE_TYPE_MODULE_DESC":                        stypeModuleDesc,
 		"STRUCTURE_TYPE_KERNEL_DESC":                        stypeKernelDesc,
+		"STRUCTURE_TYPE_KERNEL_PROPERTIES":                  stypeKernelProperties,
 		"STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC": stypeRelaxedAllocationLimitsDesc,
 		"STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2":              stypeDeviceProperties1_2,
 		"STRUCTURE_TYPE_INIT_DRIVER_TYPE_DESC":              stypeInitDriverTypeDesc,

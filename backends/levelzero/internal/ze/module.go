@@ -16,6 +16,7 @@ var (
 	zeModuleBuildLogDestroy   = declare("zeModuleBuildLogDestroy")
 	zeKernelCreate            = declare("zeKernelCreate")
 	zeKernelDestroy           = declare("zeKernelDestroy")
+	zeKernelGetProperties     = declare("zeKernelGetProperties")
 	zeKernelSetGroupSize      = declare("zeKernelSetGroupSize")
 	zeKernelSetArgumentValue  = declare("zeKernelSetArgumentValue")
 )
@@ -86,6 +87,12 @@ func (m Module) NewKernel(name string) (k Kernel, err error) {
 
 // Destroy destroys a kernel whose launches have ended.
 func (k Kernel) Destroy() error { return zeKernelDestroy.call(uintptr(k)) }
+
+// Params counts the kernel's parameters.
+func (k Kernel) Params() (int, error) {
+	p, err := query(zeKernelGetProperties, uintptr(k), kernelProperties{base: base{stype: stypeKernelProperties}})
+	return int(p.numKernelArgs), err
+}
 
 // SetGroupSize sets the number of work-items in a group.
 func (k Kernel) SetGroupSize(size [3]int) error {

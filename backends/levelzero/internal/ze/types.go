@@ -45,6 +45,7 @@ const (
 	stypeMemoryAllocationProperties  = 0x17
 	stypeModuleDesc                  = 0x1b
 	stypeKernelDesc                  = 0x1d
+	stypeKernelProperties            = 0x1e
 	stypeRelaxedAllocationLimitsDesc = 0x20001
 	stypeDeviceProperties1_2         = 0x20006
 	stypeInitDriverTypeDesc          = 0x20021
@@ -176,6 +177,16 @@ type kernelDesc struct {
 	base
 	flags       uint32
 	pKernelName *byte
+}
+
+type kernelProperties struct {
+	base
+	numKernelArgs                                              uint32
+	requiredGroupSizeX, requiredGroupSizeY, requiredGroupSizeZ uint32
+	requiredNumSubGroups, requiredSubgroupSize                 uint32
+	maxSubgroupSize, maxNumSubgroups                           uint32
+	localMemSize, privateMemSize, spillMemSize                 uint32
+	uuid                                                       [32]byte
 }
 
 // GroupCount is the number of groups of a launch along each dimension.

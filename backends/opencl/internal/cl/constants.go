@@ -47,6 +47,8 @@ const (
 	ProgramBinaries    = 0x1166 // CL_PROGRAM_BINARIES
 	ProgramBuildLog    = 0x1183 // CL_PROGRAM_BUILD_LOG
 
+	KernelNumArgs = 0x1191 // CL_KERNEL_NUM_ARGS
+
 	EventCommandQueue           = 0x11D0 // CL_EVENT_COMMAND_QUEUE
 	EventReferenceCount         = 0x11D2 // CL_EVENT_REFERENCE_COUNT
 	EventCommandExecutionStatus = 0x11D3 // CL_EVENT_COMMAND_EXECUTION_STATUS

@@ -12,6 +12,7 @@ var (
 	getCommandQueueInfo = declare("clGetCommandQueueInfo")
 	getMemObjectInfo    = declare("clGetMemObjectInfo")
 	getProgramInfo      = declare("clGetProgramInfo")
+	getKernelInfo       = declare("clGetKernelInfo")
 	getEventInfo        = declare("clGetEventInfo")
 )
 
@@ -43,6 +44,10 @@ func (b Buffer) info(param, size uintptr, value unsafe.Pointer, needed *uintptr)
 
 func (p Program) info(param, size uintptr, value unsafe.Pointer, needed *uintptr) error {
 	return getProgramInfo.do(uintptr(p), param, size, uintptr(value), uintptr(unsafe.Pointer(needed)))
+}
+
+func (k Kernel) info(param, size uintptr, value unsafe.Pointer, needed *uintptr) error {
+	return getKernelInfo.do(uintptr(k), param, size, uintptr(value), uintptr(unsafe.Pointer(needed)))
 }
 
 func (e Event) info(param, size uintptr, value unsafe.Pointer, needed *uintptr) error {

@@ -8,33 +8,17 @@ import (
 	"github.com/dnngen/dnngen/internal/problem"
 )
 
-// generated is the implementation that schedules a formula's generated routines.
-type generated struct{ device *device }
-
-func (generated) Name() string { return "generated" }
-
-func (g generated) Create(p *problem.Problem) (driver.Kernel, error) {
-	if err := schedule.ChooseLayouts(p, g.device.kernels); err != nil {
-		return nil, err
-	}
-	return &kernel{device: g.device, name: schedule.Name(p, g.device.kernels), dynamic: p.Dynamic()}, nil
-}
-
-type kernel struct {
-	device  *device
-	name    string
-	dynamic bool
-}
-
-func (k *kernel) Name() string { return k.name }
-
-func (k *kernel) NewLaunch(p *problem.Problem) (driver.Launch, error) {
-	l := &launch{device: k.device, problem: p}
-	if k.dynamic {
-		return l, nil
-	}
-	_, err := l.planFor(k.device.threads)
-	return l, err
+// Implementations offers the one that schedules a formula's generated routines.
+func (d *device) Implementations() []driver.Implementation {
+	return []driver.Implementation{driver.Generated{
+		Choose: func(p *problem.Problem) (string, error) {
+			if err := schedule.ChooseLayouts(p, d.kernels); err != nil {
+				return "", err
+			}
+			return schedule.Name(p, d.kernels), nil
+		},
+		Launch: func(p *problem.Problem) driver.Planner { return &launch{device: d, problem: p} },
+	}}
 }
 
 // launch is a problem with its plan, which is built again when the sizes or the
@@ -49,6 +33,11 @@ type launch struct {
 	frozenThreads int
 
 	supplied int64 // the most scratch memory that the system was found to have
+}
+
+func (l *launch) Plan() error {
+	_, err := l.planFor(l.device.threads)
+	return err
 }
 
 func (l *launch) Resized() { l.threads, l.frozenThreads = 0, 0 }
