@@ -2,6 +2,7 @@ package manual
 
 import (
 	"flag"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -41,6 +42,7 @@ func TestCommands(t *testing.T) {
 		"MODEL=" + filepath.Join(stories, "stories260K.bin"),
 		"TOKENIZER=" + filepath.Join(stories, "tok512.bin"),
 		"CASES=" + shared.Dir(t, "conformance"),
+		"MNIST=" + blankDigits(t),
 		"PEERS=" + filepath.Join(t.TempDir(), "peers"),
 	}
 	pages := markdown.Pages(t, checkout)
@@ -64,6 +66,17 @@ func TestCommands(t *testing.T) {
 			}
 		})
 	}
+}
+
+// blankDigits returns a folder of files in MNIST's format, with one blank image a set.
+func blankDigits(t *testing.T) string {
+	dir := t.TempDir()
+	images := append([]byte{0, 0, 8, 3, 0, 0, 0, 1, 0, 0, 0, 28, 0, 0, 0, 28}, make([]byte, 28*28)...)
+	for _, set := range []string{"train", "t10k"} {
+		must(t, os.WriteFile(filepath.Join(dir, set+"-images-idx3-ubyte"), images, 0o666))
+		must(t, os.WriteFile(filepath.Join(dir, set+"-labels-idx1-ubyte"), []byte{0, 0, 8, 1, 0, 0, 0, 1, 7}, 0o666))
+	}
+	return dir
 }
 
 func shorten(line string) (string, *regexp.Regexp) {
