@@ -44,7 +44,9 @@ type Function struct {
 	// Inputs is the number of its inputs.
 	Inputs  int
 	Formula *formula.Function
-	passes  *lower.Catalog[lower.Pass]
+	// Code holds the compiled routines.
+	Code   []vector.Code
+	passes *lower.Catalog[lower.Pass]
 }
 
 // DefineFunction reads an encoded declaration of functions, and returns the last.
@@ -61,5 +63,5 @@ func DefineFunction(text string, code []vector.Code) (*Function, error) {
 		return nil, fault.Invalid("%s: bad declaration: it has no function", d.Name)
 	}
 	f := functions[len(functions)-1]
-	return &Function{f.Name, len(f.Inputs), f, lower.Passes(f, code)}, nil
+	return &Function{f.Name, len(f.Inputs), f, code, lower.Passes(f, code)}, nil
 }

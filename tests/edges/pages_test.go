@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/dnngen/dnngen/generated/gather"
+	"github.com/dnngen/dnngen/internal/guard"
 	rt "github.com/dnngen/dnngen/internal/runtest"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
@@ -31,13 +32,11 @@ func open(t *testing.T, all []byte, start, end int) []byte {
 }
 
 func beforeUnmapped(t *testing.T, size, _ int) []byte {
-	end := (size/page + 1) * page
-	return open(t, reserve(t, end+page), end-size, end)
+	pages := guard.ForTest(t, size)
+	return pages[len(pages)-size:]
 }
 
-func afterUnmapped(t *testing.T, size, _ int) []byte {
-	return open(t, reserve(t, page+size), page, page+size)
-}
+func afterUnmapped(t *testing.T, size, _ int) []byte { return guard.ForTest(t, size)[:size] }
 
 func TestEndAtAnUnmappedPage(t *testing.T)      { checkEvery(t, beforeUnmapped) }
 func TestStartAfterAnUnmappedPage(t *testing.T) { checkEvery(t, afterUnmapped) }

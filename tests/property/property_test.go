@@ -22,7 +22,7 @@ var (
 func TestStandard(t *testing.T) {
 	definitions := standard.Definitions()
 	for _, p := range rt.Must(os.ReadDir("../../generated")) {
-		if p.IsDir() && p.Name() != "internal" && definitions[p.Name()] == nil && !slices.Contains(standard.Composed, p.Name()) {
+		if p.IsDir() && p.Name() != "internal" && definitions[p.Name()] == nil && standard.Composed()[p.Name()] == nil {
 			t.Errorf("the package %s is not in the list of definitions", p.Name())
 		}
 	}

@@ -151,10 +151,6 @@ var lstmcellDefinition *kernel.Definition
 //go:linkname vanillacellDefinition github.com/dnngen/dnngen/generated/internal/vanillacell.definition
 var vanillacellDefinition *kernel.Definition
 
-// Composed lists the packages under generated/ that have no formula, and so nothing
-// for the interpreter to check. Definitions has their cells in their place.
-var Composed = []string{"gru", "lstm", "vanillarnn"}
-
 // Definitions returns the definitions of the primitives with a formula, by package.
 func Definitions() map[string]*kernel.Definition {
 	return map[string]*kernel.Definition{

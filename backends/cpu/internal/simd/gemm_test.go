@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"unsafe"
 
@@ -89,7 +90,7 @@ func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
 	if p.drawB == nil {
 		p.drawB = p.draw
 	}
-	var arenas [6]arena
+	var arenas [8]arena
 	for i := range arenas {
 		arenas[i] = newArena(t)
 	}
@@ -127,7 +128,8 @@ func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
 			c := words(0, extent(m, n, ldc), drawSmall)
 			tile := Tile{
 				A: words(1, lastRow+reachA, p.draw).base(), B: words(2, reachB, p.drawB).base(), C: c.base(),
-				Rows: &rows[0], Runs: unsafe.SliceData(runs), M: m, N: n, RunCount: len(runs), LDB: 4 * ldb,
+				Rows: &put(arenas[6], random, rows)[0], Runs: unsafe.SliceData(put(arenas[7], random, runs)),
+				M: m, N: n, RunCount: len(runs), LDB: 4 * ldb,
 				AddSums: sometimes(), Relu: sometimes(), Beta: float32(2 * random.IntN(2)),
 			}
 			if sometimes() {
@@ -164,39 +166,45 @@ func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
 
 func TestWindowSlide(t *testing.T) {
 	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
-		if k.WindowSlide == nil {
-			return
-		}
-		m, n := 2*k.MR, 2*k.NR
-		draw := func(words int) buffer {
-			b := newArena(t).take(random, 4*words)
-			for i := range words {
-				*at[uint32](b.base(), 0, i) = drawSmall(random)
-			}
-			return b
-		}
-		rows := make([]Row, m)
-		for i := range rows {
-			rows[i] = Row{A: 4 * n * (i + i/k.MR), C: 4 * n * i}
-		}
-		triples, runs := []Run{{K: 64}, {A: 4 * n, B: 12 * n}}, []Run(nil)
-		for _, run := range triples {
-			for tap := range 3 {
-				runs = append(runs, Run{A: run.A + 4*n*tap, B: run.B + 4*n*tap})
-			}
-		}
-		c := draw(m * n)
-		want := c.clone()
-		tile := Tile{
-			A: draw((m + 4) * n).base(), B: draw(6 * n).base(), C: c.base(), Rows: &rows[0], Runs: &runs[0],
-			M: m, N: n, RunCount: len(runs), LDB: 4 * n, Slide: 4 * n, Bias: (*float32)(draw(n).base()), Relu: true,
-		}
-		expect(tile, want.base(), product{window: true, take: f32Product.take})
-		tile.Runs, tile.RunCount = &triples[0], len(triples)
-		if k.WindowSlide(&tile); !c.equal(want) {
-			t.Error("the results differ from those of six single runs")
+		for n := 0; n < rounds && k.WindowSlide != nil; n++ {
+			testWindowSlide(t, k, random)
 		}
 	})
+}
+
+// rounds is enough for each buffer of a test to come to both ends of its arena.
+const rounds = 12
+
+func testWindowSlide(t *testing.T, k *Kernels, random *rand.Rand) {
+	m, n := 2*k.MR, 2*k.NR
+	draw := func(words int) buffer {
+		b := newArena(t).take(random, 4*words)
+		for i := range words {
+			*at[uint32](b.base(), 0, i) = drawSmall(random)
+		}
+		return b
+	}
+	rows := make([]Row, m)
+	for i := range rows {
+		rows[i] = Row{A: 4 * n * (i + i/k.MR), C: 4 * n * i}
+	}
+	triples, runs := []Run{{K: 64}, {A: 4 * n, B: 12 * n}}, []Run(nil)
+	for _, run := range triples {
+		for tap := range 3 {
+			runs = append(runs, Run{A: run.A + 4*n*tap, B: run.B + 4*n*tap})
+		}
+	}
+	c := draw(m * n)
+	want := c.clone()
+	tile := Tile{
+		A: draw((m + 4) * n).base(), B: draw(6 * n).base(), C: c.base(), Rows: &rows[0], Runs: &runs[0],
+		M: m, N: n, RunCount: len(runs), LDB: 4 * n, Slide: 4 * n, Bias: (*float32)(draw(n).base()), Relu: true,
+	}
+	expect(tile, want.base(), product{window: true, take: f32Product.take})
+	tile.Rows, tile.Runs, tile.RunCount = &put(newArena(t), random, rows)[0], &put(newArena(t), random, triples)[0], len(triples)
+	if k.WindowSlide(&tile); !c.equal(want) {
+		t.Error("the results differ from those of six single runs")
+	}
 }
 
 // expect does to c what the comment on Tile says.
@@ -253,11 +261,12 @@ func TestFindWide(t *testing.T) {
 			return
 		}
 		const count = 3
-		panel := newArena(t).take(random, 4*count*k.NR).base()
-		for i := range count * k.NR {
-			*at[uint32](panel, 0, i) = drawNarrow(random)
+		panels, narrow := newArena(t), make([]uint32, count*k.NR)
+		for i := range narrow {
+			narrow[i] = drawNarrow(random)
 		}
 		for i := range 4 * count * k.NR {
+			panel := unsafe.Pointer(&put(panels, random, narrow)[0])
 			for _, v := range []int8{-128, -65, 64, 127, 63, -64} {
 				*at[int8](panel, 0, i) = v
 				w := Words{B: panel, Count: count}
@@ -271,18 +280,19 @@ func TestFindWide(t *testing.T) {
 
 func TestWords(t *testing.T) {
 	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
-		panels, outs := newArena(t), newArena(t)
-		for typ, kernels := range map[dtype.Type]WordKernels{dtype.S8: k.Bytes, dtype.U8: k.Bytes, dtype.S4: k.Nibbles, dtype.U4: k.Nibbles} {
-			for _, shape := range [][2]int{{1, 1}, {6, 1}, {6, 3}, {5, 5}} {
+		panels, outs, others := newArena(t), newArena(t), [...]arena{newArena(t), newArena(t), newArena(t)}
+		for _, typ := range []dtype.Type{dtype.S8, dtype.U8, dtype.S4, dtype.U4} {
+			kernels := map[int]WordKernels{8: k.Bytes, 4: k.Nibbles}[typ.Bits()]
+			for _, shape := range slices.Repeat([][2]int{{1, 1}, {6, 1}, {6, 3}, {5, 5}}, 3) {
 				count, group, fields := shape[0], shape[1], 32/typ.Bits()
 				panel := panels.take(random, 4*count*k.NR).base()
 				q := func(i, n int) float32 { return float32(typ.Load(panel, (i/fields*k.NR+n)*fields+i%fields)) }
-				draw := func(n int) []float32 {
+				draw := func(in arena, n int) []float32 {
 					values := make([]float32, n)
 					for i := range values {
 						values[i] = small(random)
 					}
-					return values
+					return put(in, random, values)
 				}
 				out := unsafe.Slice((*float32)(outs.take(random, 4*count*fields*k.NR).base()), count*fields*k.NR)
 				kernels.Unpack(&Words{B: panel, Count: count, Flip: FlipOf(typ), Out: &out[0]})
@@ -291,7 +301,7 @@ func TestWords(t *testing.T) {
 						t.Fatalf("%v: Unpack gives %v at %d, want %v", typ, got, i, want)
 					}
 				}
-				a, scales, zeros, sums := draw(count*fields), draw(count*k.NR), draw(count*k.NR), draw(k.NR)
+				a, scales, zeros, sums := draw(others[0], count*fields), draw(others[1], count/group*k.NR), draw(others[2], count/group*k.NR), draw(outs, k.NR)
 				want := append([]float32(nil), sums...)
 				for i := range a {
 					for n := range want {

@@ -9,7 +9,7 @@ import (
 )
 
 func TestMaps(t *testing.T) {
-	arenas := [...]arena{newArena(t), newArena(t), newArena(t), newArena(t)}
+	arenas := [...]arena{newArena(t), newArena(t), newArena(t), newArena(t), newArena(t)}
 	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
 		u := [2]float32{0.5, 3}
 		for _, test := range []struct {
@@ -36,7 +36,7 @@ func TestMaps(t *testing.T) {
 				for cols := 1; cols < 150; cols++ {
 					rows, ld := 1+random.IntN(3), pitch(random, cols)
 					memory := arenas[3].take(random, 4*extent(rows, cols, ld))
-					call := vector.Call{Rows: rows, Cols: cols, Uniforms: &u[0], Out: vector.Operand{Data: memory.base(), Row: 4 * ld, Col: 4}}
+					call := vector.Call{Rows: rows, Cols: cols, Uniforms: &put(arenas[4], random, u[:])[0], Out: vector.Operand{Data: memory.base(), Row: 4 * ld, Col: 4}}
 					for i := range 3 {
 						step := random.IntN(2)
 						n := 1 + step*(cols-1)

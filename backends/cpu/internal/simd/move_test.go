@@ -298,7 +298,7 @@ func BenchmarkMove(b *testing.B) {
 
 func TestStoreScaled(t *testing.T) {
 	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
-		sources, targets := newArena(t), newArena(t)
+		sources, targets, factors := newArena(t), newArena(t), newArena(t)
 		scales := []float32{0.5, -3, 7.25}
 		for _, typ := range []dtype.Type{dtype.S8, dtype.U8} {
 			for cols := 1; cols < 90 && k.CanStoreScaled(typ); cols++ {
@@ -309,10 +309,29 @@ func TestStoreScaled(t *testing.T) {
 					src[i] = float32(random.IntN(201) - 100)
 					typ.Store(want.base(), i/cols*(cols+3)+i%cols, src[i]*scales[i/cols])
 				}
-				k.StoreScaled(typ, Block{Base: got.base(), Row: cols + 3, Col: 1}, &src[0], cols, &scales[0], 1, len(scales), cols)
+				k.StoreScaled(typ, Block{Base: got.base(), Row: cols + 3, Col: 1}, &src[0], cols, &put(factors, random, scales)[0], 1, len(scales), cols)
 				if !got.equal(want) {
 					t.Fatalf("%v: wrong bytes for %d columns", typ, cols)
 				}
+			}
+		}
+	})
+}
+
+// Copy gives this mover only its own buffer to read.
+func TestHighHalves(t *testing.T) {
+	to, from := newArena(t), newArena(t)
+	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
+		for n := 0; n < 400 && k.movers != nil; n++ {
+			cols := 1 + n/2
+			src, got := from.take(random, 4*cols), to.take(random, 2*cols)
+			want := got.clone()
+			for c := range cols {
+				*at[uint16](want.base(), 0, c) = uint16(*at[uint32](src.base(), 0, c) >> 16)
+			}
+			k.movers.highHalves.convert(Block{Base: got.base(), Col: 1}, Block{Base: src.base(), Col: 1}, 1, cols, n%2 == 0)
+			if fence(); !got.equal(want) {
+				t.Fatalf("wrong bits for %d columns", cols)
 			}
 		}
 	})

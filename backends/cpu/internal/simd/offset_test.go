@@ -8,12 +8,13 @@ import (
 	"unsafe"
 
 	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/guard"
 )
 
 // Only the few pages that the rows touch are ever backed by memory.
 func TestOffsetsBeyond32Bits(t *testing.T) {
 	const far, n = 1<<31 + 6, 40
-	base := unsafe.Pointer(&guarded(t, far+2*n)[0])
+	base := unsafe.Pointer(&guard.ForTest(t, far+2*n)[0])
 	eachISA(t, func(t *testing.T, k *Kernels, random *rand.Rand) {
 		for _, dt := range []dtype.Type{dtype.U8, dtype.U4} {
 			distance := far * 8 / dt.Bits()

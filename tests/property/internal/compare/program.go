@@ -5,12 +5,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/dnngen/dnngen/backends/cpu"
-	"github.com/dnngen/dnngen/internal/lower"
 	"github.com/dnngen/dnngen/internal/trial"
-	"github.com/dnngen/dnngen/internal/vector"
 	"github.com/dnngen/dnngen/runtime/kernel"
 	"github.com/dnngen/dnngen/tests/internal/standard"
 )
@@ -27,7 +24,11 @@ func Main(generated map[string]*kernel.Definition) {
 	if def == nil {
 		def, o.Large = standard.Definitions()[flag.Arg(0)], Standard
 	}
-	found, err := 0, allCompiled(def)
+	var found int
+	var err error
+	if o.Engine == "cpu" {
+		_, err = trial.Routines(def, standard.AssemblyISAs())
+	}
 	if err == nil {
 		found, err = Verify(def, o)
 	}
@@ -36,19 +37,4 @@ func Main(generated map[string]*kernel.Definition) {
 		os.Exit(1)
 	}
 	fmt.Println(found)
-}
-
-// allCompiled checks that no routine of a primitive will be interpreted.
-func allCompiled(def *kernel.Definition) error {
-	inner, err := trial.Bridge.Definition(def)
-	if err != nil {
-		return err
-	}
-	routines, _ := lower.Routines(inner.Spec)
-	for _, r := range routines {
-		if key := r.Key(); !slices.ContainsFunc(inner.Code, func(c vector.Code) bool { return c.Key == key }) {
-			return fmt.Errorf("the generated package lacks the routine %q", key)
-		}
-	}
-	return nil
 }

@@ -1,0 +1,65 @@
+package edges
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	rt "github.com/dnngen/dnngen/internal/runtest"
+	"github.com/dnngen/dnngen/internal/trial"
+	"github.com/dnngen/dnngen/internal/vector"
+	"github.com/dnngen/dnngen/tests/internal/standard"
+)
+
+// The assembly files say which routines there are, so that none can be forgotten.
+func TestEveryRoutineAgainstUnmappedPages(t *testing.T) {
+	isas, called := standard.AssemblyISAs(), map[string]bool{}
+	if len(isas) == 0 {
+		t.Skip("this build runs no assembly")
+	}
+	note := func(functions []vector.Func, err error) {
+		rt.OK(t, err)
+		for _, f := range functions {
+			called[path.Base(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name())] = true
+		}
+	}
+	for _, def := range standard.Definitions() {
+		note(trial.Routines(def, isas))
+	}
+	for _, f := range standard.CellFunctions() {
+		note(trial.FunctionRoutines(f, isas))
+	}
+	symbols := 0
+	rt.OK(t, filepath.WalkDir("../../generated", func(file string, _ fs.DirEntry, err error) error {
+		for _, name := range routinesIn(file, isas) {
+			if symbols++; !called[name] {
+				t.Errorf("%s was not called", name)
+			}
+		}
+		return err
+	}))
+	if symbols != len(called) {
+		t.Errorf("the files have %d routines, but %d were called", symbols, len(called))
+	}
+	t.Logf("%d routines on %v", symbols, isas)
+}
+
+// routinesIn returns the functions for the instruction sets that a file holds in assembly.
+func routinesIn(file string, isas []vector.ISA) (names []string) {
+	if !strings.HasSuffix(file, "_"+runtime.GOARCH+".s") {
+		return nil
+	}
+	text := string(rt.Must(os.ReadFile(file)))
+	for _, isa := range isas {
+		for _, match := range regexp.MustCompile(`TEXT ·(\w+`+strings.ToUpper(isa.String())+`)\(SB\)`).FindAllStringSubmatch(text, -1) {
+			names = append(names, filepath.Base(filepath.Dir(file))+"."+match[1])
+		}
+	}
+	return names
+}
