@@ -56,61 +56,69 @@ type Args struct {
 // The outputs are ready once s.Wait returns.
 func (p *Primitive) Run(s *dnn.Stream, args Args) error {
 	tensors := args.tensors()
-	return p.base.Run(s, kernel.Args{Tensors: tensors[:]})
+	return p.untyped().Run(s, kernel.Args{Tensors: tensors[:]})
 }
 
 // Submit is like Run, but starts only after the given events, and returns the
 // event of this run.
 func (p *Primitive) Submit(s *dnn.Stream, args Args, after ...dnn.Event) (dnn.Event, error) {
 	tensors := args.tensors()
-	return p.base.Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
+	return p.untyped().Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
 }
 
 // SrcLayerDesc returns the descriptor of src_layer, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) SrcLayerDesc() dnn.Desc {
-	return p.base.Desc(0, 0)
+	return p.untyped().Desc(0, 0)
 }
 
 // WeightsLayerDesc returns the descriptor of weights_layer, with the layout
 // that the engine chose if the choice was left to it.
 func (p *Primitive) WeightsLayerDesc() dnn.Desc {
-	return p.base.Desc(1, 0)
+	return p.untyped().Desc(1, 0)
 }
 
 // WeightsIterDesc returns the descriptor of weights_iter, with the layout that
 // the engine chose if the choice was left to it.
 func (p *Primitive) WeightsIterDesc() dnn.Desc {
-	return p.base.Desc(2, 0)
+	return p.untyped().Desc(2, 0)
 }
 
 // BiasDesc returns the descriptor of bias, with the layout that the engine
 // chose if the choice was left to it.
 func (p *Primitive) BiasDesc() dnn.Desc {
-	return p.base.Desc(3, 0)
+	return p.untyped().Desc(3, 0)
 }
 
 // SrcIterDesc returns the descriptor of src_iter, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) SrcIterDesc() dnn.Desc {
-	return p.base.Desc(4, 0)
+	return p.untyped().Desc(4, 0)
 }
 
 // DstLayerDesc returns the descriptor of dst_layer, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) DstLayerDesc() dnn.Desc {
-	return p.base.Desc(5, 0)
+	return p.untyped().Desc(5, 0)
 }
 
 // DstIterDesc returns the descriptor of dst_iter, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) DstIterDesc() dnn.Desc {
-	return p.base.Desc(6, 0)
+	return p.untyped().Desc(6, 0)
 }
 
 // Impl names the implementation that was chosen, and its instruction set.
 func (p *Primitive) Impl() string {
-	return p.base.Impl()
+	return p.untyped().Impl()
+}
+
+// untyped returns nil for a nil p, whose methods then do not panic.
+func (p *Primitive) untyped() *kernel.Primitive {
+	if p == nil {
+		return nil
+	}
+	return p.base
 }
 
 // Do runs vanilla_rnn on s in one call, and returns dst_layer as a new tensor

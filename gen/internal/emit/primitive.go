@@ -25,7 +25,7 @@ func (e *emitter) primitive(f file) {
 	method := func(name, format string, args ...any) *jen.Statement {
 		return f.declare(commentf(name+" "+format, args...)).Func().Params(jen.Id("p").Op("*").Id("Primitive")).Id(name)
 	}
-	base := func(method string) *jen.Statement { return jen.Id("p").Dot("base").Dot(method) }
+	base := func(method string) *jen.Statement { return jen.Id("p").Dot("untyped").Call().Dot(method) }
 	args := jen.Id("args").Id("Args")
 	split, untyped := e.untypedArgs()
 
@@ -44,6 +44,10 @@ func (e *emitter) primitive(f file) {
 			Params(params).Add(dnn("Desc")).Block(jen.Return(base("Desc").Call(jen.Lit(arg.Index), member)))
 	}
 	method("Impl", "names the implementation that was chosen, and its instruction set.").Params().String().Block(jen.Return(base("Impl").Call()))
+	method("untyped", "returns nil for a nil p, whose methods then do not panic.").Params().Op("*").Add(kernel("Primitive")).Block(
+		jen.If(jen.Id("p").Op("==").Nil()).Block(jen.Return(jen.Nil())),
+		jen.Return(jen.Id("p").Dot("base")),
+	)
 
 	if e.hasDo() {
 		e.do(f)

@@ -62,73 +62,81 @@ type Args struct {
 // The outputs are ready once s.Wait returns.
 func (p *Primitive) Run(s *dnn.Stream, args Args) error {
 	tensors := args.tensors()
-	return p.base.Run(s, kernel.Args{Tensors: tensors[:]})
+	return p.untyped().Run(s, kernel.Args{Tensors: tensors[:]})
 }
 
 // Submit is like Run, but starts only after the given events, and returns the
 // event of this run.
 func (p *Primitive) Submit(s *dnn.Stream, args Args, after ...dnn.Event) (dnn.Event, error) {
 	tensors := args.tensors()
-	return p.base.Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
+	return p.untyped().Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
 }
 
 // WeightsDesc returns the descriptor of weights, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) WeightsDesc() dnn.Desc {
-	return p.base.Desc(0, 0)
+	return p.untyped().Desc(0, 0)
 }
 
 // GradientDesc returns the descriptor of gradient, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) GradientDesc() dnn.Desc {
-	return p.base.Desc(1, 0)
+	return p.untyped().Desc(1, 0)
 }
 
 // MeanDesc returns the descriptor of mean, with the layout that the engine
 // chose if the choice was left to it.
 func (p *Primitive) MeanDesc() dnn.Desc {
-	return p.base.Desc(2, 0)
+	return p.untyped().Desc(2, 0)
 }
 
 // SquareDesc returns the descriptor of square, with the layout that the engine
 // chose if the choice was left to it.
 func (p *Primitive) SquareDesc() dnn.Desc {
-	return p.base.Desc(3, 0)
+	return p.untyped().Desc(3, 0)
 }
 
 // RateDesc returns the descriptor of rate, with the layout that the engine
 // chose if the choice was left to it.
 func (p *Primitive) RateDesc() dnn.Desc {
-	return p.base.Desc(4, 0)
+	return p.untyped().Desc(4, 0)
 }
 
 // StepDesc returns the descriptor of step, with the layout that the engine
 // chose if the choice was left to it.
 func (p *Primitive) StepDesc() dnn.Desc {
-	return p.base.Desc(5, 0)
+	return p.untyped().Desc(5, 0)
 }
 
 // NewWeightsDesc returns the descriptor of new_weights, with the layout that
 // the engine chose if the choice was left to it.
 func (p *Primitive) NewWeightsDesc() dnn.Desc {
-	return p.base.Desc(6, 0)
+	return p.untyped().Desc(6, 0)
 }
 
 // NewMeanDesc returns the descriptor of new_mean, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) NewMeanDesc() dnn.Desc {
-	return p.base.Desc(7, 0)
+	return p.untyped().Desc(7, 0)
 }
 
 // NewSquareDesc returns the descriptor of new_square, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) NewSquareDesc() dnn.Desc {
-	return p.base.Desc(8, 0)
+	return p.untyped().Desc(8, 0)
 }
 
 // Impl names the implementation that was chosen, and its instruction set.
 func (p *Primitive) Impl() string {
-	return p.base.Impl()
+	return p.untyped().Impl()
+}
+
+// untyped returns nil for a nil p, whose methods then do not panic.
+func (p *Primitive) untyped() *kernel.Primitive {
+	if p == nil {
+		return nil
+	}
+	return p.base
 }
 
 // DoWith runs any problem of adamw on s in one call, and returns new_weights.
