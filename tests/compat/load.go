@@ -34,7 +34,9 @@ func load(dir string) (*tree, error) {
 		return nil, err
 	}
 	t := &tree{packages: map[string]*types.Package{}}
-	all = slices.DeleteFunc(all, func(p *packages.Package) bool { return p.Name == "main" || len(p.GoFiles) == 0 || isInternal(p.PkgPath) })
+	all = slices.DeleteFunc(all, func(p *packages.Package) bool {
+		return p.Name == "main" || len(p.GoFiles) == 0 || isInternal(p.PkgPath)
+	})
 	var paths []string
 	for _, p := range all {
 		paths = append(paths, p.PkgPath)
