@@ -20,14 +20,13 @@ func routines() []kernel.Routine {
 		map1(),
 		map2(),
 		map3(),
-		map4(),
 	}
 }
 
 const declaration = `{
 	"version": 1,
 	"name": "gru_cell",
-	"compute": "update = logistic(input[a, 0, n, h] + recurrent[a, 0, n, h])\nreset  = logistic(input[a, 1, n, h] + recurrent[a, 1, n, h])\npast   = if(present(bias), reset*(recurrent[a, 2, n, h] + bias[a, 0, 0, h]), recurrent[a, 2, n, h])\ndst[a, u, n, h] = update*state[a, u, n, h] + (1 - update)*tanh(input[a, 2, n, h] + past)\n",
+	"compute": "update = logistic(input[a, u, n, h] + recurrent[a, u, n, h])\nreset  = logistic(input[a, u + 1, n, h] + recurrent[a, u + 1, n, h])\npast   = if(present(bias), reset*(recurrent[a, u + 2, n, h] + bias[a, u, 0, h]), recurrent[a, u + 2, n, h])\ndst[a, u, n, h] = update*state[a, u, n, h] + (1 - update)*tanh(input[a, u + 2, n, h] + past)\n",
 	"args": [
 		{"name": "input", "shape": "A..., 3, N, H"},
 		{"name": "recurrent", "shape": "A..., 3, N, H"},

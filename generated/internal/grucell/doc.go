@@ -7,10 +7,10 @@
 //
 // # Formula
 //
-//	update = logistic(input[a, 0, n, h] + recurrent[a, 0, n, h])
-//	reset  = logistic(input[a, 1, n, h] + recurrent[a, 1, n, h])
-//	past   = if(present(bias), reset*(recurrent[a, 2, n, h] + bias[a, 0, 0, h]), recurrent[a, 2, n, h])
-//	dst[a, u, n, h] = update*state[a, u, n, h] + (1 - update)*tanh(input[a, 2, n, h] + past)
+//	update = logistic(input[a, u, n, h] + recurrent[a, u, n, h])
+//	reset  = logistic(input[a, u + 1, n, h] + recurrent[a, u + 1, n, h])
+//	past   = if(present(bias), reset*(recurrent[a, u + 2, n, h] + bias[a, u, 0, h]), recurrent[a, u + 2, n, h])
+//	dst[a, u, n, h] = update*state[a, u, n, h] + (1 - update)*tanh(input[a, u + 2, n, h] + past)
 //
 // # Shapes
 //

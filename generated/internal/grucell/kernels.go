@@ -9,77 +9,19 @@ import (
 	"unsafe"
 )
 
-const map1Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6"
+const map1Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6; x2; mul 7 8; sub 0 7; x3; x4; add 11 12; tanh 13; mul 10 14; add 9 15"
 
 // map1Go computes
 //
-//	out[row, col] = 1 / (1 + exp(-(x0 + x1)))
+//	v1 = 1 / (1 + exp(-(x0 + x1)))
+//	out[row, col] = v1 * x2 + (1 - v1) * tanh(x3 + x4)
 func map1Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = 1 / (1 + float32(math.Exp(float64(-(x0 + x1)))))
-		}
-	}
-}
-
-const map2Key = "map: 1; x0; sub 0 1; x1; x2; add 3 4; tanh 5; mul 2 6"
-
-// map2Go computes
-//
-//	out[row, col] = (1 - x0) * tanh(x1 + x2)
-func map2Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = (1 - x0) * float32(math.Tanh(float64(x1+x2)))
-		}
-	}
-}
-
-const map3Key = "map: x0; x1; mul 0 1; x2; add 2 3"
-
-// map3Go computes
-//
-//	out[row, col] = x0 * x1 + x2
-func map3Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = x0*x1 + x2
-		}
-	}
-}
-
-const map4Key = "map: 1; x0; sub 0 1; x1; x2; x3; add 4 5; neg 6; exp 7; add 0 8; div 0 9; x4; x5; add 11 12; mul 10 13; add 3 14; tanh 15; mul 2 16"
-
-// map4Go computes
-//
-//	out[row, col] = (1 - x0) * tanh(x1 + 1 / (1 + exp(-(x2 + x3))) * (x4 + x5))
-func map4Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
 		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
 		in4 := unsafe.Add(c.In[4].Data, row*c.In[4].Row)
-		in5 := unsafe.Add(c.In[5].Data, row*c.In[5].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
@@ -87,8 +29,56 @@ func map4Go(c *kernel.Call) {
 			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
 			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
 			x4 := *(*float32)(unsafe.Add(in4, col*c.In[4].Col))
-			x5 := *(*float32)(unsafe.Add(in5, col*c.In[5].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = (1 - x0) * float32(math.Tanh(float64(x1+1/(1+float32(math.Exp(float64(-(x2+x3)))))*(x4+x5))))
+			t1 := 1 / (1 + float32(math.Exp(float64(-(x0 + x1)))))
+			*(*float32)(unsafe.Add(out, col*4)) = t1*x2 + (1-t1)*float32(math.Tanh(float64(x3+x4)))
+		}
+	}
+}
+
+const map2Key = "map: x0; 1; x1; x2; add 2 3; neg 4; exp 5; add 1 6; div 1 7; x3; x4; add 9 10; mul 8 11; add 0 12; tanh 13"
+
+// map2Go computes
+//
+//	out[row, col] = tanh(x0 + 1 / (1 + exp(-(x1 + x2))) * (x3 + x4))
+func map2Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
+		in4 := unsafe.Add(c.In[4].Data, row*c.In[4].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
+			x4 := *(*float32)(unsafe.Add(in4, col*c.In[4].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = float32(math.Tanh(float64(x0 + 1/(1+float32(math.Exp(float64(-(x1+x2)))))*(x3+x4))))
+		}
+	}
+}
+
+const map3Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6; x2; mul 7 8; sub 0 7; x3; mul 10 11; add 9 12"
+
+// map3Go computes
+//
+//	v1 = 1 / (1 + exp(-(x0 + x1)))
+//	out[row, col] = v1 * x2 + (1 - v1) * x3
+func map3Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
+			t1 := 1 / (1 + float32(math.Exp(float64(-(x0 + x1)))))
+			*(*float32)(unsafe.Add(out, col*4)) = t1*x2 + (1-t1)*x3
 		}
 	}
 }

@@ -48,17 +48,3 @@ func map3AVX2(c *kernel.Call)
 //
 //go:noescape
 func map3AVX512(c *kernel.Call)
-
-func map4() kernel.Routine {
-	return kernel.Routine{Key: map4Key, Portable: map4Go, AVX2: map4AVX2, AVX512: map4AVX512}
-}
-
-// map4AVX2 is map4Go in assembly.
-//
-//go:noescape
-func map4AVX2(c *kernel.Call)
-
-// map4AVX512 is map4Go in assembly.
-//
-//go:noescape
-func map4AVX512(c *kernel.Call)

@@ -33,12 +33,3 @@ func map3() kernel.Routine {
 //
 //go:noescape
 func map3NEON(c *kernel.Call)
-
-func map4() kernel.Routine {
-	return kernel.Routine{Key: map4Key, Portable: map4Go, NEON: map4NEON}
-}
-
-// map4NEON is map4Go in assembly.
-//
-//go:noescape
-func map4NEON(c *kernel.Call)

@@ -18,7 +18,3 @@ func map2() kernel.Routine {
 func map3() kernel.Routine {
 	return kernel.Routine{Key: map3Key, Portable: map3Go}
 }
-
-func map4() kernel.Routine {
-	return kernel.Routine{Key: map4Key, Portable: map4Go}
-}

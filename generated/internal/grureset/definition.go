@@ -18,14 +18,13 @@ var definition = kernel.Define(abi, declaration, routines)
 func routines() []kernel.Routine {
 	return []kernel.Routine{
 		map1(),
-		map2(),
 	}
 }
 
 const declaration = `{
 	"version": 1,
 	"name": "gru_reset",
-	"compute": "dst[a, u, n, h] = logistic(input[a, 1, n, h] + recurrent[a, 1, n, h]) * state[a, u, n, h]\n",
+	"compute": "dst[a, u, n, h] = logistic(input[a, u + 1, n, h] + recurrent[a, u + 1, n, h]) * state[a, u, n, h]\n",
 	"args": [
 		{"name": "input", "shape": "A..., 3, N, H"},
 		{"name": "recurrent", "shape": "A..., 3, N, H"},

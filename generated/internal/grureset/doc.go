@@ -7,7 +7,7 @@
 //
 // # Formula
 //
-//	dst[a, u, n, h] = logistic(input[a, 1, n, h] + recurrent[a, 1, n, h]) * state[a, u, n, h]
+//	dst[a, u, n, h] = logistic(input[a, u + 1, n, h] + recurrent[a, u + 1, n, h]) * state[a, u, n, h]
 //
 // # Shapes
 //

@@ -9,38 +9,22 @@ import (
 	"unsafe"
 )
 
-const map1Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6"
+const map1Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6; x2; mul 7 8"
 
 // map1Go computes
 //
-//	out[row, col] = 1 / (1 + exp(-(x0 + x1)))
+//	out[row, col] = 1 / (1 + exp(-(x0 + x1))) * x2
 func map1Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = 1 / (1 + float32(math.Exp(float64(-(x0 + x1)))))
-		}
-	}
-}
-
-const map2Key = "map: x0; x1; mul 0 1"
-
-// map2Go computes
-//
-//	out[row, col] = x0 * x1
-func map2Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = 1 / (1 + float32(math.Exp(float64(-(x0 + x1))))) * x2
 		}
 	}
 }

@@ -20,17 +20,3 @@ func map1AVX2(c *kernel.Call)
 //
 //go:noescape
 func map1AVX512(c *kernel.Call)
-
-func map2() kernel.Routine {
-	return kernel.Routine{Key: map2Key, Portable: map2Go, AVX2: map2AVX2, AVX512: map2AVX512}
-}
-
-// map2AVX2 is map2Go in assembly.
-//
-//go:noescape
-func map2AVX2(c *kernel.Call)
-
-// map2AVX512 is map2Go in assembly.
-//
-//go:noescape
-func map2AVX512(c *kernel.Call)

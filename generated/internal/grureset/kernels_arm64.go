@@ -15,12 +15,3 @@ func map1() kernel.Routine {
 //
 //go:noescape
 func map1NEON(c *kernel.Call)
-
-func map2() kernel.Routine {
-	return kernel.Routine{Key: map2Key, Portable: map2Go, NEON: map2NEON}
-}
-
-// map2NEON is map2Go in assembly.
-//
-//go:noescape
-func map2NEON(c *kernel.Call)

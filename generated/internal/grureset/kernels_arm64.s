@@ -59,8 +59,8 @@ GLOBL pool<>(SB), RODATA|NOPTR, $224
 
 // func map1NEON(c *Call)
 //
-//	out[row, col] = 1 / (1 + exp(-(x0 + x1)))
-TEXT ·map1NEON(SB), 0, $144-8
+//	out[row, col] = 1 / (1 + exp(-(x0 + x1))) * x2
+TEXT ·map1NEON(SB), 0, $208-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	FMOVQ f3f800000(R1), F28
@@ -113,6 +113,18 @@ row_x0:
 	FMOVQ F29, 32(R13)
 	FMOVQ F29, 48(R13)
 row_x1:
+	MOVD 168(R0), R15
+	MOVD 176(R0), R7
+	MADD R4, R15, R7, R15
+	MOVD 192(R0), R16
+	CBNZ R16, row_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+	FMOVQ F29, 16(R15)
+	FMOVQ F29, 32(R15)
+	FMOVQ F29, 48(R15)
+row_x2:
 	CMP $16, R5
 	BLT by16_end
 
@@ -229,6 +241,14 @@ by16:
 	WORD $0x6e23ff83 // fdiv v3.4s, v28.4s, v3.4s
 	WORD $0x6e20ff80 // fdiv v0.4s, v28.4s, v0.4s
 	WORD $0x6e21ff81 // fdiv v1.4s, v28.4s, v1.4s
+	FMOVQ (R15), F4
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	FMOVQ 16(R15), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R15), F4
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	FMOVQ 48(R15), F4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	FMOVQ F2, (R2)
 	FMOVQ F3, 16(R2)
 	FMOVQ F0, 32(R2)
@@ -237,6 +257,7 @@ by16:
 	ADD $64, R2
 	ADD R12<<4, R11
 	ADD R14<<4, R13
+	ADD R16<<4, R15
 	CMP $16, R5
 	BGE by16
 
@@ -273,11 +294,14 @@ by4:
 	VMOV V28.B16, V2.B16
 	VFMLA V1.S4, V0.S4, V2.S4
 	WORD $0x6e22ff80 // fdiv v0.4s, v28.4s, v2.4s
+	FMOVQ (R15), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVQ F0, (R2)
 	SUB $4, R5
 	ADD $16, R2
 	ADD R12<<2, R11
 	ADD R14<<2, R13
+	ADD R16<<2, R15
 	CMP $4, R5
 	BGE by4
 
@@ -323,121 +347,10 @@ by4_end:
 	VMOV V28.B16, V2.B16
 	VFMLA V1.S4, V0.S4, V2.S4
 	WORD $0x6e22ff80 // fdiv v0.4s, v28.4s, v2.4s
-	ADD R10, R2, R7
-	VST1 V0.S[2], (R7)
-	ADD R9, R2, R7
-	VST1 V0.S[1], (R7)
-	FMOVS F0, (R2)
-
-tail_end:
-	ADD $1, R4
-	MOVD (R0), R7
-	CMP R7, R4
-	BLT row
-	RET
-
-// func map2NEON(c *Call)
-//
-//	out[row, col] = x0 * x1
-TEXT ·map2NEON(SB), 0, $144-8
-	MOVD c+0(FP), R0
-	MOVD $pool<>(SB), R1
-	MOVD 16(R0), R7
-	VDUP R7, V0.S4
-	FMOVQ f00000003(R1), F1
-	VAND V1.B16, V0.B16, V0.B16
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ lanes4(R1), F1
-	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
-	MOVD ZR, R4
-
-row:
-	MOVD 16(R0), R5
-	MOVD 40(R0), R2
-	MOVD 48(R0), R7
-	MADD R4, R2, R7, R2
-	MOVD 104(R0), R11
-	MOVD 112(R0), R7
-	MADD R4, R11, R7, R11
-	MOVD 128(R0), R12
-	CBNZ R12, row_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F29, 32(R11)
-	FMOVQ F29, 48(R11)
-row_x0:
-	MOVD 136(R0), R13
-	MOVD 144(R0), R7
-	MADD R4, R13, R7, R13
-	MOVD 160(R0), R14
-	CBNZ R14, row_x1
-	VLD1R (R13), [V29.S4]
-	ADD $80, RSP, R13
-	FMOVQ F29, (R13)
-	FMOVQ F29, 16(R13)
-	FMOVQ F29, 32(R13)
-	FMOVQ F29, 48(R13)
-row_x1:
-	CMP $16, R5
-	BLT by16_end
-
-by16:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ 16(R11), F1
-	FMOVQ 16(R13), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R11), F2
-	FMOVQ 32(R13), F3
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R11), F3
-	FMOVQ 48(R13), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ F0, (R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	SUB $16, R5
-	ADD $64, R2
-	ADD R12<<4, R11
-	ADD R14<<4, R13
-	CMP $16, R5
-	BGE by16
-
-by16_end:
-	CMP $4, R5
-	BLT by4_end
-
-by4:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ F0, (R2)
-	SUB $4, R5
-	ADD $16, R2
-	ADD R12<<2, R11
-	ADD R14<<2, R13
-	CMP $4, R5
-	BGE by4
-
-by4_end:
-	CBZ R5, tail_end
-	AND $2, R5, R9
-	LSL $1, R9
-	SUB $1, R5, R10
-	LSL $2, R10
-	VLD1R (R11), [V0.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V0.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V0.S[2]
-	VLD1R (R13), [V1.S4]
-	ADD R9, R13, R7
+	VLD1R (R15), [V1.S4]
+	ADD R9, R15, R7
 	VLD1 (R7), V1.S[1]
-	ADD R10, R13, R7
+	ADD R10, R15, R7
 	VLD1 (R7), V1.S[2]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	ADD R10, R2, R7

@@ -10,7 +10,3 @@ import "github.com/dnngen/dnngen/runtime/kernel"
 func map1() kernel.Routine {
 	return kernel.Routine{Key: map1Key, Portable: map1Go}
 }
-
-func map2() kernel.Routine {
-	return kernel.Routine{Key: map2Key, Portable: map2Go}
-}

@@ -21,14 +21,13 @@ func routines() []kernel.Routine {
 		map2(),
 		map3(),
 		map4(),
-		map5(),
 	}
 }
 
 const declaration = `{
 	"version": 1,
 	"name": "lstm_cell",
-	"compute": "admit     = logistic(input[a, 0, n, h] + recurrent[a, 0, n, h])\nretain    = logistic(input[a, 1, n, h] + recurrent[a, 1, n, h])\ncandidate = tanh(input[a, 2, n, h] + recurrent[a, 2, n, h])\nreveal    = logistic(input[a, 3, n, h] + recurrent[a, 3, n, h])\ndst_memory[a, u, n, h] = retain*memory[a, u, n, h] + admit*candidate\ndst[a, u, n, h]        = reveal*tanh(dst_memory[a, u, n, h])\n",
+	"compute": "admit     = logistic(input[a, u, n, h] + recurrent[a, u, n, h])\nretain    = logistic(input[a, u + 1, n, h] + recurrent[a, u + 1, n, h])\ncandidate = tanh(input[a, u + 2, n, h] + recurrent[a, u + 2, n, h])\nreveal    = logistic(input[a, u + 3, n, h] + recurrent[a, u + 3, n, h])\ndst_memory[a, u, n, h] = retain*memory[a, u, n, h] + admit*candidate\ndst[a, u, n, h]        = reveal*tanh(dst_memory[a, u, n, h])\n",
 	"args": [
 		{"name": "input", "shape": "A..., 4, N, H"},
 		{"name": "recurrent", "shape": "A..., 4, N, H"},

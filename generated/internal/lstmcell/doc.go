@@ -7,10 +7,10 @@
 //
 // # Formula
 //
-//	admit     = logistic(input[a, 0, n, h] + recurrent[a, 0, n, h])
-//	retain    = logistic(input[a, 1, n, h] + recurrent[a, 1, n, h])
-//	candidate = tanh(input[a, 2, n, h] + recurrent[a, 2, n, h])
-//	reveal    = logistic(input[a, 3, n, h] + recurrent[a, 3, n, h])
+//	admit     = logistic(input[a, u, n, h] + recurrent[a, u, n, h])
+//	retain    = logistic(input[a, u + 1, n, h] + recurrent[a, u + 1, n, h])
+//	candidate = tanh(input[a, u + 2, n, h] + recurrent[a, u + 2, n, h])
+//	reveal    = logistic(input[a, u + 3, n, h] + recurrent[a, u + 3, n, h])
 //	dst_memory[a, u, n, h] = retain*memory[a, u, n, h] + admit*candidate
 //	dst[a, u, n, h]        = reveal*tanh(dst_memory[a, u, n, h])
 //

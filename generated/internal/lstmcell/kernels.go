@@ -9,30 +9,12 @@ import (
 	"unsafe"
 )
 
-const map1Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6"
+const map1Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6; x2; x3; add 8 9; tanh 10; mul 7 11"
 
 // map1Go computes
 //
-//	out[row, col] = 1 / (1 + exp(-(x0 + x1)))
-func map1Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = 1 / (1 + float32(math.Exp(float64(-(x0 + x1)))))
-		}
-	}
-}
-
-const map2Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6; x2; x3; add 8 9; tanh 10; mul 7 11"
-
-// map2Go computes
-//
 //	out[row, col] = 1 / (1 + exp(-(x0 + x1))) * tanh(x2 + x3)
-func map2Go(c *kernel.Call) {
+func map1Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -49,11 +31,33 @@ func map2Go(c *kernel.Call) {
 	}
 }
 
-const map3Key = "map: x0; x1; mul 0 1; x2; add 2 3"
+const map2Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6; x2; mul 7 8; x3; add 9 10"
+
+// map2Go computes
+//
+//	out[row, col] = 1 / (1 + exp(-(x0 + x1))) * x2 + x3
+func map2Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = 1/(1+float32(math.Exp(float64(-(x0+x1)))))*x2 + x3
+		}
+	}
+}
+
+const map3Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6; x2; tanh 8; mul 7 9"
 
 // map3Go computes
 //
-//	out[row, col] = x0 * x1 + x2
+//	out[row, col] = 1 / (1 + exp(-(x0 + x1))) * tanh(x2)
 func map3Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
@@ -64,35 +68,17 @@ func map3Go(c *kernel.Call) {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
 			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = x0*x1 + x2
+			*(*float32)(unsafe.Add(out, col*4)) = 1 / (1 + float32(math.Exp(float64(-(x0 + x1))))) * float32(math.Tanh(float64(x2)))
 		}
 	}
 }
 
-const map4Key = "map: x0; x1; tanh 1; mul 0 2"
+const map4Key = "map: x0"
 
 // map4Go computes
 //
-//	out[row, col] = x0 * tanh(x1)
-func map4Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = x0 * float32(math.Tanh(float64(x1)))
-		}
-	}
-}
-
-const map5Key = "map: x0"
-
-// map5Go computes
-//
 //	out[row, col] = x0
-func map5Go(c *kernel.Call) {
+func map4Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)

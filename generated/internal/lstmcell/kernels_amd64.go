@@ -62,17 +62,3 @@ func map4AVX2(c *kernel.Call)
 //
 //go:noescape
 func map4AVX512(c *kernel.Call)
-
-func map5() kernel.Routine {
-	return kernel.Routine{Key: map5Key, Portable: map5Go, AVX2: map5AVX2, AVX512: map5AVX512}
-}
-
-// map5AVX2 is map5Go in assembly.
-//
-//go:noescape
-func map5AVX2(c *kernel.Call)
-
-// map5AVX512 is map5Go in assembly.
-//
-//go:noescape
-func map5AVX512(c *kernel.Call)

@@ -42,12 +42,3 @@ func map4() kernel.Routine {
 //
 //go:noescape
 func map4NEON(c *kernel.Call)
-
-func map5() kernel.Routine {
-	return kernel.Routine{Key: map5Key, Portable: map5Go, NEON: map5NEON}
-}
-
-// map5NEON is map5Go in assembly.
-//
-//go:noescape
-func map5NEON(c *kernel.Call)

@@ -22,7 +22,3 @@ func map3() kernel.Routine {
 func map4() kernel.Routine {
 	return kernel.Routine{Key: map4Key, Portable: map4Go}
 }
-
-func map5() kernel.Routine {
-	return kernel.Routine{Key: map5Key, Portable: map5Go}
-}
