@@ -25,6 +25,9 @@ func (b *builder) blocking(s *stage) (rows, cols int) {
 		return 128, 1024
 	case !c.a.inPlace && c.b.inPlace:
 		return 128, 1024
+	case !c.a.inPlace && c.keepsColumns():
+		// The kept panels should stay in L2.
+		return 256, min(max(int(float64(simd.L2/2/4)/volume(b.size, s.reduced)), groupCols), 512)
 	case !c.a.inPlace:
 		return 256, 512
 	case !c.b.inPlace && len(c.a.windows) == 0:
@@ -54,7 +57,7 @@ func (b *builder) shapeContractionBox(s *stage) {
 			return
 		case fewerCols && (!fewerRows || rows < 8*k.MR || !c.b.inPlace && !c.product.depthwise):
 			cols = b.box[n] - 1
-		case !c.b.inPlace && !c.product.depthwise && boxes >= 2*b.threads:
+		case !c.b.inPlace && !c.product.depthwise && !c.keepsColumns() && boxes >= 2*b.threads:
 			return // each further box would pack B again
 		default:
 			rows--
@@ -138,11 +141,6 @@ func (b *builder) chooseContractionTile(s *stage) {
 	if c.product.depthwise {
 		c.prefetch = c.a.inPlace && taps <= maxTaps && b.problem.Slots[c.a.slot].Desc.Bytes() > simd.L2/2
 	}
-	// Boxes that differ only in their rows use the same panels, as the queries of one
-	// head do in attention. The first such stage of a nest keeps them.
-	if c.b.access != nil && !c.b.inPlace && c.b.home == inSlot && !c.product.depthwise && !c.integer && c.blocks == 1 && !b.keeps &&
-		b.box[n] == b.size[n] && b.box[m]*b.box[band] < b.size[m]*b.size[band] && taps*channels*c.cols <= keptFloats {
-		c.keeps, b.keeps = true, true
-	}
+	b.chooseKeeping(s)
 	b.fuse(s)
 }

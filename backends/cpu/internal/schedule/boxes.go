@@ -44,7 +44,10 @@ func (b *builder) chooseBox() {
 	case lead.correlation():
 		b.shapeCorrelationBox(lead)
 	case lead.contraction != nil:
-		b.shapeContractionBox(lead)
+		if b.shapeContractionBox(lead); lead.contraction.keepsColumns() {
+			rows := b.outer &^ lead.contraction.b.loops()
+			order = append(append(order[:0], b.loopOrder(lead, rows)...), b.loopOrder(lead, b.outer&^rows)...)
+		}
 	default:
 		b.growBox(lead, order)
 	}

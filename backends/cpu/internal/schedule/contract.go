@@ -252,7 +252,7 @@ func (w *Worker) compensate(p *product, runs []simd.Run, zero int32) *int32 {
 // in a tile whose columns run from begin to end. After a tile's last panel that is
 // the first of the next tile.
 func (w *Worker) nextPanel(c *contraction, n, begin, end int) unsafe.Pointer {
-	if c.keeps && w.At[n]/w.kernels.NR+1 < w.kept.count {
+	if c.keeps && w.kept.last+1 < w.kept.count {
 		return unsafe.Add(w.tile.B, 4*w.kept.floats)
 	}
 	if !c.prefetch || c.product.depthwise {

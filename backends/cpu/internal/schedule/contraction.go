@@ -34,8 +34,10 @@ type contraction struct {
 	decoder decoder
 	ending  ending
 
-	// keeps says that a worker keeps the panels that it packs, for its next boxes.
-	keeps bool
+	// keeps says that a worker keeps the panels that it packs, for its next boxes. A box
+	// has up to keptPanels in each block of terms.
+	keeps      bool
+	keptPanels int
 	// prefetch says to fetch each panel of B, which has cols columns, ahead of its use;
 	// or in a depthwise product, A.
 	prefetch bool
@@ -75,6 +77,25 @@ type product struct {
 }
 
 func f32Product(k *simd.Kernels) product { return product{kernel: k.GemmF32, pack: 1, typ: dtype.F32} }
+
+// floatProduct is f32Product for a B of so many columns. Some CPUs take two turns
+// over a long vector, however few of its lanes are used.
+func floatProduct(k *simd.Kernels, cols int) product {
+	p := f32Product(k)
+	if k.GemmThin != nil && cols <= simd.ThinCols {
+		p.kernel = k.GemmThin
+	}
+	return p
+}
+
+func bf16Product(k *simd.Kernels) product {
+	return product{kernel: k.GemmBF16, pack: 2, typ: dtype.BF16}
+}
+
+// allBF16 reports whether both factors suit bf16Product.
+func (c *contraction) allBF16(k *simd.Kernels) bool {
+	return k.GemmBF16 != nil && c.a.typ == dtype.BF16 && c.b.typ == dtype.BF16 && !c.a.quantized() && !c.b.quantized()
+}
 
 func s16Product(k *simd.Kernels) product { return product{kernel: k.GemmS16, pack: 2, whole: true} }
 
@@ -161,7 +182,13 @@ func (f *factor) loops() formula.Set {
 // suit dot products.
 func (b *builder) wantsGemm(s *stage, c *contraction) bool {
 	if s.kept&c.b.loops()&^c.a.loops() == 0 {
-		return false
+		// One column is worth it only beside dot products that are too short for their folds.
+		f := s.windowed
+		if f == nil || c.integer || s.kept&c.b.loops() != 0 || !compact(f) {
+			return false
+		}
+		channel := b.longest(s.reduced&^f.windowLoops(), f.access, lineFloats)
+		return b.size[channel] > 1 && b.size[channel] <= lineFloats && b.contiguous(f.access, channel)
 	}
 	if s.kept&c.a.loops()&^c.b.loops() != 0 {
 		return true
@@ -285,7 +312,7 @@ func (b *builder) pickGemm(s *stage, c *contraction) {
 		c.outer = append(c.outer, loop)
 	}
 	m := volume(b.size, rows)
-	c.product = b.pickProduct(c, m)
+	c.product = b.pickProduct(c, m, b.size[n])
 	p := &c.product
 
 	// A microkernel reads whole words. Whatever follows an odd bf16 could be a NaN,
@@ -305,7 +332,7 @@ func (b *builder) pickGemm(s *stage, c *contraction) {
 	}
 }
 
-func (b *builder) pickProduct(c *contraction, m float64) product {
+func (b *builder) pickProduct(c *contraction, m float64, cols int) product {
 	k := b.kernels
 	// Weaving B takes several passes, which few rows do not repay.
 	weavable := len(c.b.guards) == 0 && (c.woven || m >= 32)
@@ -318,10 +345,10 @@ func (b *builder) pickProduct(c *contraction, m float64) product {
 		return product{kernel: k.GemmNarrow, pack: 4, typ: dtype.U8, whole: true, narrow: true}
 	case c.integer:
 		return s16Product(k)
-	case k.GemmBF16 != nil && weavable && c.a.typ == dtype.BF16 && c.b.typ == dtype.BF16 && !c.a.quantized() && !c.b.quantized():
-		return product{kernel: k.GemmBF16, pack: 2, typ: dtype.BF16}
+	case weavable && c.allBF16(k):
+		return bf16Product(k)
 	}
-	return f32Product(k)
+	return floatProduct(k, cols)
 }
 
 // wovenChannel finds the loop, among terms, whose values B holds together in words.

@@ -9,13 +9,13 @@ import (
 // stretch is the part of a lag that one block of a tile has.
 type stretch struct {
 	firstOut, outs, firstTap, taps int
-	// The steps count bytes: from tap to tap in packed A and in B, from one packed
-	// copy to the next, and from output to output in the sums.
+	// The steps count bytes: from tap to tap in A and in B, from one copy of A to the
+	// next, and from output to output in the sums.
 	aStep, bStep, copyStep, sumsStep int
 }
 
-// correlate computes one tile of a correlation. For each block of terms it packs A
-// once, and then takes B a panel at a time.
+// correlate computes one tile of a correlation. For each block of terms it takes A
+// once, and then B a panel at a time.
 func (w *Worker) correlate(s *stage, t *tile) {
 	c, x := s.contraction, &w.lagTables
 	var room [maxLags]stretch
@@ -27,20 +27,22 @@ func (w *Worker) correlate(s *stage, t *tile) {
 	sums := w.placeLagSums(s, t, block)
 	n, nr, call := t.axes[col], w.kernels.NR, &w.tile
 	firstCol, cols := w.At[n], t.extent[col]
-	for first, more := true, true; more && w.Err == nil; first, more = false, w.next(c.steps) {
-		lda, panelFloats := w.measure(c, block, min(nr, cols))
-		*call = simd.Tile{A: unsafe.Pointer(w.packedA.reserve(t.extent[row] * lda / 4)), LDB: block[len(block)-1].bStep}
-		w.packLags(c.a.access, c.lags, block, t, (*float32)(call.A), lda/4)
-		x.fill(c.lags, block, simd.Row{A: lda, C: sums.row}, t.extent[row], first)
+	for done, more := 0, true; more && w.Err == nil; done, more = done+1, w.next(c.steps) {
+		lda, moved := w.measure(c, block, t)
+		// The first block starts the sums, so the second cannot have its tables.
+		if moved || done < 2 {
+			x.fill(c, block, simd.Row{A: lda, C: sums.row}, t.extent[row], done == 0)
+		}
+		*call = simd.Tile{A: w.lagsOfA(c, block, t, lda), LDB: block[len(block)-1].bStep}
 		for j := 0; j < cols && w.Err == nil; j += nr {
 			w.At[n], call.N = firstCol+j, min(nr, cols-j)
-			if c.b.inPlace {
-				call.B = w.corner(c.b.access)
-			} else {
-				call.B = unsafe.Pointer(w.packedB.reserve(panelFloats))
-				w.packTaps(c.b.access, c.lags, block, n, call.N, (*float32)(call.B))
+			if c.a.inPlace {
+				// The block's corner may lie before the tensor, so it cannot be a pointer.
+				var corner piece
+				w.locate(&corner, c.a.access, t)
+				x.moveTo(4 * corner.offset)
 			}
-			if c.ending.direct {
+			if call.B = w.lagsOfB(c, block, n, call.N); c.ending.direct {
 				call.C = w.corner(s.out)
 			} else {
 				call.C = sums.from(j).data
@@ -53,7 +55,7 @@ func (w *Worker) correlate(s *stage, t *tile) {
 		}
 		w.At[n] = firstCol
 	}
-	if !c.ending.direct {
+	if !c.ending.direct && !w.finishTogether(s, block, t, sums) {
 		w.finishLags(s, c.lags, block, t, sums)
 	}
 }
@@ -75,56 +77,47 @@ func (w *Worker) placeLagSums(s *stage, t *tile, block []stretch) grid {
 	return grid{data: unsafe.Pointer(w.sums.reserve(bytes / 4 * t.extent[row])), row: bytes}
 }
 
-// measure completes the block at the worker's position, for panels of so many columns.
-// It returns the bytes from row to row of packed A, and the floats of a packed panel.
-func (w *Worker) measure(c *contraction, block []stretch, cols int) (lda, panelFloats int) {
-	floats, panelFloats := 1, roundUp(cols, lineFloats)
+// measure completes the block at the worker's position. It returns the bytes from row
+// to row of A, and whether the block needs other tables than the one before.
+func (w *Worker) measure(c *contraction, block []stretch, t *tile) (lda int, moved bool) {
+	floatsOfA, floatsOfB := 1, roundUp(min(t.extent[col], w.kernels.NR), lineFloats)
 	for i := len(block) - 1; i >= 0; i-- {
 		l, p := &c.lags[i], &block[i]
-		p.firstTap, p.taps = w.At[l.tap], min(l.chunk, w.high[l.tap]-w.At[l.tap])
-		count, length := l.copies(p.outs, p.taps)
-		p.aStep, p.copyStep, p.bStep = 4*floats, 4*floats*length, 4*panelFloats
+		first, taps := w.At[l.tap], min(l.chunk, w.high[l.tap]-w.At[l.tap])
+		moved = moved || taps != p.taps || first != p.firstTap && !l.plain
+		count, length := l.copies(p.outs, taps)
+		p.firstTap, p.taps, p.aStep, p.copyStep, p.bStep = first, taps, 4*floatsOfA, 4*floatsOfA*length, 4*floatsOfB
+		if c.a.inPlace {
+			p.aStep, p.copyStep = 4*c.a.stride[l.tap], 4*c.a.stride[l.out]
+		}
 		if c.b.inPlace {
 			p.bStep = 4 * c.b.stride[l.tap]
 		}
-		floats, panelFloats = floats*length*count, panelFloats*p.taps
+		floatsOfA, floatsOfB = floatsOfA*length*count, floatsOfB*taps
 	}
-	return 4 * oddLines(floats), panelFloats
+	if c.a.inPlace {
+		return 4 * c.a.stride[t.axes[row]], moved
+	}
+	return 4 * oddLines(floatsOfA), moved
 }
 
-// packLags copies what a block reads of the rows of t, to rows that are ld apart.
-// The places of positions outside the tensor stay as they are: no run has them.
-func (w *Worker) packLags(a *access, lags []lag, block []stretch, t *tile, to *float32, ld int) {
-	l, p := &lags[0], &block[0]
-	for out := range min(l.period, p.outs) {
-		_, length := l.copies(p.outs-out, p.taps)
-		begin, end := inside(l.position(p.firstOut+out, p.firstTap), l.tapStep, l.size, length)
-		w.At[l.out] = p.firstOut + out
-		for tap := begin; tap < end; tap++ {
-			w.At[l.tap] = p.firstTap + tap
-			at := advance(to, (out*p.copyStep+tap*p.aStep)/4)
-			if len(lags) == 1 {
-				w.load(a, &tile{[3]int{t.axes[row], w.plan.none, l.tap}, [3]int{t.extent[row], 1, end - begin}}, at, ld, true)
-				break
+// finishTogether stores all of a tile's sums as one matrix, if the output has the
+// windows' outputs within its rows, as the sums do. That lets it be transposed.
+func (w *Worker) finishTogether(s *stage, block []stretch, t *tile, sums grid) bool {
+	out, all := s.out, *t
+	if len(s.passes) > 0 || len(out.curves) > 0 {
+		return false
+	}
+	for i, l := range s.contraction.lags {
+		if p := &block[i]; p.outs > 1 {
+			if all.extent[row] > 1 && out.stride[all.axes[row]] != p.outs*out.stride[l.out] {
+				return false
 			}
-			w.packLags(a, lags[1:], block[1:], t, at, ld)
+			all.axes[row], all.extent[row], sums.row = l.out, all.extent[row]*p.outs, p.sumsStep
 		}
 	}
-	w.At[l.out], w.At[l.tap] = p.firstOut, p.firstTap
-}
-
-// packTaps copies a block's terms of B, for so many columns along the loop n.
-func (w *Worker) packTaps(b *access, lags []lag, block []stretch, n, cols int, to *float32) {
-	l, p := &lags[0], &block[0]
-	if len(lags) == 1 {
-		w.load(b, &tile{[3]int{l.tap, w.plan.none, n}, [3]int{p.taps, 1, cols}}, to, p.bStep/4, true)
-		return
-	}
-	for tap := range p.taps {
-		w.At[l.tap] = p.firstTap + tap
-		w.packTaps(b, lags[1:], block[1:], n, cols, advance(to, tap*p.bStep/4))
-	}
-	w.At[l.tap] = p.firstTap
+	w.finishSums(s, nil, &all, sums, false)
+	return true
 }
 
 // finishLags takes the sums of each output of the windows to the stage's output.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/lower"
 )
@@ -12,7 +13,8 @@ import (
 // A correlation is a contraction whose windows have many taps and few outputs, as
 // in the gradient of a convolution's weights. Its runs of terms go along the taps,
 // so A is packed with those adjacent. A tile has every output of the windows that
-// its box has, for some rows and columns.
+// its box has, for some rows and columns. In a depthwise one each column has an A of
+// its own, and both factors are read in place.
 
 // Limits of a correlation. Past them a stage is an ordinary contraction.
 const (
@@ -20,10 +22,11 @@ const (
 	maxLagOutputs = 4096
 )
 
-// lag is a reduced loop of a correlation. One that has no window of its own has a
-// window with one output, and no tap outside.
+// lag is a reduced loop of a correlation.
 type lag struct {
 	window
+	// plain says that the formula gives it no window: it has one output, and no tap outside.
+	plain bool
 	// An output reads the positions that the one period before it reads, shift taps
 	// sooner. So the two can share a packed copy.
 	period, shift int
@@ -41,8 +44,10 @@ func (b *builder) findCorrelation(s *stage) *factor {
 		return nil
 	}
 	first, second := s.main.inputs[0], s.main.inputs[1]
-	if first.home != inSlot || second.home != inSlot || small(first.typ) && small(second.typ) ||
-		s.kept&second.allUses()&^first.allUses() == 0 {
+	if first.home != inSlot || second.home != inSlot || small(first.typ) && small(second.typ) {
+		return nil
+	}
+	if s.kept&second.allUses()&^first.allUses() == 0 && b.sharedColumns(s) == b.none {
 		return nil
 	}
 	// The terms that lie closest in B must be those along which the formula slides A.
@@ -81,20 +86,58 @@ func (b *builder) findCorrelation(s *stage) *factor {
 	return found
 }
 
+// sharedColumns returns a loop along which a depthwise microkernel could read both
+// factors in place, or none.
+func (b *builder) sharedColumns(s *stage) int {
+	first, second := s.main.inputs[0], s.main.inputs[1]
+	for loop := range (s.kept & first.uses & second.uses).All() {
+		if first.plain() && second.plain() && b.contiguous(first, loop) && b.contiguous(second, loop) {
+			return loop
+		}
+	}
+	return b.none
+}
+
 // pickCorrelation sets up a stage for which findCorrelation found windows.
 func (b *builder) pickCorrelation(s *stage, c *contraction) {
 	k, f := b.kernels, s.windowed
 	own := func(x, y *factor) formula.Set { return s.kept & x.loops() &^ y.loops() &^ f.windowLoops() }
 	s.axes = [3]int{row: b.longest(own(&c.a, &c.b), f.access, 4*k.NR), depth: b.none, col: b.longest(own(&c.b, &c.a), c.b.access, k.NR)}
-	c.a, c.product, c.channel = factor{access: f.access}, f32Product(k), b.none
-	c.lags = b.scratch.lags.room(maxLags)
+	c.a, c.product, c.channel = factor{access: f.access}, floatProduct(k, b.size[s.axes[col]]), b.none
+	c.lags = b.listLags(s, c)
+	terms := panelWords(k)
+	switch outermost := &c.lags[0]; {
+	case s.axes[col] == b.none:
+		s.axes[col] = b.sharedColumns(s)
+		c.product, c.a.inPlace, c.b.inPlace = product{kernel: k.WindowDot, pack: 1, typ: dtype.F32, depthwise: true}, true, true
+	case c.allBF16(k) && len(c.lags) > 1 && outermost.plain && outermost.taps > 1 && b.size[s.axes[col]] > simd.ThinCols:
+		// A word takes two taps of the outermost lag, so no border can fall inside it.
+		c.product = bf16Product(k)
+	default:
+		ldb, _ := b.step(c.b.access, c.lags[len(c.lags)-1].tap)
+		c.b.inPlace = c.b.plain() && b.contiguous(c.b.access, s.axes[col]) && ldb <= 2*k.NR
+	}
+	for i := len(c.lags) - 1; i >= 0; i-- {
+		l := &c.lags[i]
+		if l.chunk = evenly(l.taps, terms, 1); i == 0 {
+			l.chunk = evenly(l.taps, terms*c.product.pack, c.product.pack)
+		}
+		if terms /= l.chunk; l.chunk < l.taps {
+			terms = 1
+		}
+		l.share(b.size[l.out], !c.a.inPlace)
+	}
+}
+
+// listLags returns a correlation's lags in the order of B, outermost first.
+func (b *builder) listLags(s *stage, c *contraction) []lag {
+	f, lags := s.windowed, b.scratch.lags.room(maxLags)
 	for _, w := range f.windows {
-		c.lags = append(c.lags, lag{window: w})
+		lags = append(lags, lag{window: w})
 	}
 	for loop := range (s.reduced &^ f.windowLoops()).All() {
-		c.lags = append(c.lags, lag{window: window{out: b.none, tap: loop, taps: b.size[loop], tapStep: 1, size: b.size[loop]}})
+		lags = append(lags, lag{window: window{out: b.none, tap: loop, taps: b.size[loop], tapStep: 1, size: b.size[loop]}, plain: true})
 	}
-	// The lags take B's order, outermost first.
 	distance := func(l lag) int {
 		if l.tap == b.none {
 			return irregularStep
@@ -102,28 +145,16 @@ func (b *builder) pickCorrelation(s *stage, c *contraction) {
 		step, _ := b.step(c.b.access, l.tap)
 		return step
 	}
-	slices.SortStableFunc(c.lags, func(x, y lag) int { return cmp.Compare(distance(y), distance(x)) })
-
-	terms := panelWords(k)
-	for i := len(c.lags) - 1; i >= 0; i-- {
-		l := &c.lags[i]
-		l.chunk = evenly(l.taps, terms, 1)
-		if terms /= l.chunk; l.chunk < l.taps {
-			terms = 1
-		}
-		l.share(b.size[l.out])
-	}
-	n := s.axes[col]
-	ldb, _ := b.step(c.b.access, c.lags[len(c.lags)-1].tap)
-	c.b.inPlace = c.b.plain() && b.contiguous(c.b.access, n) && ldb <= 2*k.NR
+	slices.SortStableFunc(lags, func(x, y lag) int { return cmp.Compare(distance(y), distance(x)) })
+	return lags
 }
 
-// share finds which of a lag's outputs can read one packed copy.
-func (l *lag) share(outputs int) {
+// share finds which of a lag's outputs can read one copy, if A is packed.
+func (l *lag) share(outputs int, packed bool) {
 	l.period = outputs
 	if l.tapStep == 0 {
 		l.tapStep = 1 // of its only tap
-	} else if l.outStep > 0 && l.tapStep > 0 {
+	} else if packed && l.outStep > 0 && l.tapStep > 0 {
 		unit := gcd(l.outStep, l.tapStep)
 		if shift := l.outStep / unit; shift < l.chunk {
 			l.period, l.shift = l.tapStep/unit, shift
@@ -144,83 +175,4 @@ func (c *contraction) lagOutputs(none int) formula.Set {
 		loops |= formula.Only(c.lags[i].out)
 	}
 	return loops &^ formula.Only(none)
-}
-
-// writesPanels reports whether the microkernel can keep a correlation's sums in its output.
-func (b *builder) writesPanels(s *stage) bool {
-	n, out := s.axes[col], s.out
-	for i := range out.curves {
-		if v := &out.curves[i]; v.uses&^formula.Only(n) != 0 || !v.isLoop(n) || v.levels[0].size%b.kernels.NR != 0 {
-			return false
-		}
-	}
-	return len(s.passes) == 0 && out.home == inSlot && out.straight() && b.contiguous(out, n)
-}
-
-// correlationBlocking returns the most rows and columns that a tile should have.
-// Packed A, and sums that are not in the output, take a part of L2 each.
-func (b *builder) correlationBlocking(s *stage) (rows, cols int) {
-	const enough = 1024 // products for each packed element
-	c, k := s.contraction, b.kernels
-	outputs, floats := int(volume(b.size, c.lagOutputs(b.none))), 1
-	for i := range c.lags {
-		count, length := c.lags[i].copies(b.size[c.lags[i].out], c.lags[i].chunk)
-		floats *= count * length
-	}
-	rows = max(min(simd.L2/3/(4*floats), enough/outputs), 1)
-	if b.writesPanels(s) {
-		return rows, enough
-	}
-	return rows, max(simd.L2/3/(4*min(rows, b.size[s.axes[row]])*outputs), groupCols, k.NR)
-}
-
-// shapeCorrelationBox makes a box one tile, and then smaller while the threads
-// would have unequal shares. The windows are cut last, as their outputs share
-// both factors.
-func (b *builder) shapeCorrelationBox(s *stage) {
-	c, m, n := s.contraction, s.axes[row], s.axes[col]
-	for loop := range c.lagOutputs(b.none).All() {
-		b.box[loop] = b.size[loop]
-	}
-	outputs := int(volume(b.size, c.lagOutputs(b.none)))
-	for rows, cols := b.correlationBlocking(s); ; {
-		b.limitBox(m, rows, rowAlignment(rows))
-		b.limitBox(n, cols, b.kernels.NR)
-		fewerRows, fewerCols := b.outer.Has(m) && b.box[m] > lineFloats/2, b.outer.Has(n) && b.box[n] > b.kernels.NR
-		if _, uneven := b.shares(); !uneven || !fewerRows && !fewerCols {
-			break
-		}
-		if fewerCols && (!fewerRows || b.box[n] > b.box[m]*outputs) {
-			cols = b.box[n] - 1
-		} else {
-			rows = b.box[m] - 1
-		}
-	}
-	for i := range c.lags {
-		if boxes, uneven := b.shares(); uneven && boxes < b.threads {
-			loop := c.lags[i].out
-			b.limitBox(loop, ceilDiv(b.size[loop], ceilDiv(b.threads, boxes)), 1)
-		}
-	}
-}
-
-// rowAlignment keeps tiles of up to so many rows to whole vectors of a transposed A.
-func rowAlignment(rows int) int { return min(rows, lineFloats/2) }
-
-func (b *builder) chooseCorrelationTile(s *stage) {
-	c, k, n := s.contraction, b.kernels, s.axes[col]
-	rows, cols := b.correlationBlocking(s)
-	s.limit = [3]int{row: evenly(b.box[s.axes[row]], rows, rowAlignment(rows)), depth: 1, col: evenly(b.box[n], cols, k.NR)}
-	c.ending.direct = b.writesPanels(s) && (b.box[n] == b.size[n] || b.box[n]%k.NR == 0)
-	c.steps, rows = b.scratch.strides.room(len(c.lags)), s.limit[row]
-	for i := range c.lags {
-		l := &c.lags[i]
-		if l.byTaps = rows < k.MR-1 && b.box[l.out] > 1; l.byTaps {
-			rows *= b.box[l.out]
-		}
-		if l.chunk < l.taps {
-			c.steps = append(c.steps, stride{l.tap, l.chunk})
-		}
-	}
-	slices.Reverse(c.steps)
 }

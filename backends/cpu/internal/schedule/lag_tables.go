@@ -10,6 +10,8 @@ type lagTables struct {
 	runs    []simd.Run
 	classes []lagClass
 	patches [maxLags][]patch
+	// origin is the part of each run's A that is the offset of the block's corner.
+	origin int
 }
 
 // patch is a range of a stretch's outputs, and one of its taps.
@@ -24,8 +26,9 @@ type lagClass struct {
 
 // fill lists a block, which may be the first of its tile. The tile has so many rows
 // for each output, which lie step apart.
-func (x *lagTables) fill(lags []lag, block []stretch, step simd.Row, rows int, first bool) {
-	x.rows, x.runs, x.classes = x.rows[:0], x.runs[:0], x.classes[:0]
+func (x *lagTables) fill(c *contraction, block []stretch, step simd.Row, rows int, first bool) {
+	lags := c.lags
+	x.rows, x.runs, x.classes, x.origin = x.rows[:0], x.runs[:0], x.classes[:0], 0
 	var chosen [maxLags]patch
 	classes, overlap := 1, false
 	for i := range lags {
@@ -33,9 +36,12 @@ func (x *lagTables) fill(lags []lag, block []stretch, step simd.Row, rows int, f
 		classes, overlap = classes*len(x.patches[i]), overlap || lags[i].byTaps
 		chosen[i] = patch{endOut: block[i].outs}
 	}
+	if c.product.pack == 2 {
+		x.patches[0][0].endTap = ceilDiv(block[0].taps, 2)
+	}
 	// Where a row has several classes, or none, one without terms starts all sums.
 	if first && overlap {
-		x.addClass(lags, block, &chosen, step, rows, true)
+		x.addClass(c, block, &chosen, step, rows, true)
 	}
 	for k := range classes {
 		for i := len(lags) - 1; i >= 0; i-- {
@@ -43,8 +49,16 @@ func (x *lagTables) fill(lags []lag, block []stretch, step simd.Row, rows int, f
 				chosen[i], k = x.patches[i][k%len(x.patches[i])], k/len(x.patches[i])
 			}
 		}
-		x.addClass(lags, block, &chosen, step, rows, first && !overlap)
+		x.addClass(c, block, &chosen, step, rows, first && !overlap)
 	}
+}
+
+// moveTo sets the origin.
+func (x *lagTables) moveTo(origin int) {
+	for i := range x.runs {
+		x.runs[i].A += origin - x.origin
+	}
+	x.origin = origin
 }
 
 // patches appends those of a stretch: with each output in one, or each tap.
@@ -72,16 +86,16 @@ func (l *lag) patches(list []patch, p *stretch) []patch {
 }
 
 // addClass lists the class of the chosen patches, if it has anything to write.
-func (x *lagTables) addClass(lags []lag, block []stretch, chosen *[maxLags]patch, step simd.Row, rows int, starts bool) {
+func (x *lagTables) addClass(c *contraction, block []stretch, chosen *[maxLags]patch, step simd.Row, rows int, starts bool) {
 	k := lagClass{class: class{firstRow: len(x.rows), rows: rows, firstRun: len(x.runs)}, terms: 1}
-	for _, p := range chosen[:len(lags)] {
+	for _, p := range chosen[:len(block)] {
 		k.rows, k.terms = k.rows*(p.endOut-p.firstOut), k.terms*(p.endTap-p.firstTap)
 	}
 	if k.rows == 0 || k.terms == 0 && !starts {
 		return
 	}
-	if x.addRows(lags, block, chosen[:], simd.Row{}, step, rows); k.terms > 0 {
-		x.addRuns(block, chosen[:], simd.Run{}, k.firstRun)
+	if x.addRows(c.lags, block, chosen[:], simd.Row{}, step, rows); k.terms > 0 {
+		x.addRuns(block, chosen[:], simd.Run{}, k.firstRun, c.product.depthwise)
 	}
 	if k.runs = len(x.runs) - k.firstRun; !starts {
 		k.beta = 1
@@ -105,12 +119,18 @@ func (x *lagTables) addRows(lags []lag, block []stretch, patches []patch, at, st
 }
 
 // addRuns lists the runs of the patches' taps, from the offsets in at. Those from
-// firstRun on that follow each other in both factors become one.
-func (x *lagTables) addRuns(block []stretch, patches []patch, at simd.Run, firstRun int) {
+// firstRun on that follow each other in both factors become one, unless each must be single.
+func (x *lagTables) addRuns(block []stretch, patches []patch, at simd.Run, firstRun int, single bool) {
 	p, first, end := &block[0], patches[0].firstTap, patches[0].endTap
 	if len(block) > 1 {
 		for tap := first; tap < end; tap++ {
-			x.addRuns(block[1:], patches[1:], simd.Run{A: at.A + tap*p.aStep, B: at.B + tap*p.bStep}, firstRun)
+			x.addRuns(block[1:], patches[1:], simd.Run{A: at.A + tap*p.aStep, B: at.B + tap*p.bStep}, firstRun, single)
+		}
+		return
+	}
+	if single {
+		for tap := first; tap < end; tap++ {
+			x.runs = append(x.runs, simd.Run{A: at.A + tap*p.aStep, B: at.B + tap*p.bStep})
 		}
 		return
 	}

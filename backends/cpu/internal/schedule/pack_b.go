@@ -5,7 +5,6 @@ import (
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/dtype"
-	"github.com/dnngen/dnngen/internal/formula"
 )
 
 // geometryOfB sets the steps that the panels of B will have, in a tile of so many columns.
@@ -41,7 +40,7 @@ func (w *Worker) panelOfB(c *contraction, p *product, n, cols, channels int, g *
 	packed := w.packedB.reserve(floats)
 	if c.keeps {
 		var ready bool
-		if packed, ready = w.keptPanel(c, n, floats); ready {
+		if packed, ready = w.keptPanel(c, n, (taps*ceilDiv(c.chunk, p.pack)+7)*ld); ready {
 			return unsafe.Pointer(packed)
 		}
 		cols = min(w.kernels.NR, c.cols-w.At[n]) // a horizon may hide fewer next time
@@ -61,36 +60,6 @@ func (w *Worker) panelOfB(c *contraction, p *product, n, cols, channels int, g *
 		w.nextTap(c)
 	}
 	return unsafe.Pointer(packed)
-}
-
-// keptFloats bounds the panels that a worker keeps.
-const keptFloats = 1 << 20
-
-// keptPanels holds the first so many panels of a contraction's B, as packed with the
-// other loops at some positions.
-type keptPanels struct {
-	contraction *contraction
-	at          [formula.MaxLoops + 1]int
-	channels    int
-	// Each of the count panels takes floats.
-	count, floats int
-	room          room
-}
-
-// keptPanel returns the place of the panel at the worker's position, and whether it
-// is there already. Panels are asked for in order.
-func (w *Worker) keptPanel(c *contraction, n, floats int) (*float32, bool) {
-	k, panel := &w.kept, w.At[n]/w.kernels.NR
-	same := k.contraction == c && k.channels == w.high[c.channel]
-	for loop := range (c.b.loops() &^ formula.Only(n)).All() {
-		same, k.at[loop] = same && k.at[loop] == w.At[loop], w.At[loop]
-	}
-	if !same {
-		k.contraction, k.channels, k.count = c, w.high[c.channel], 0
-	}
-	ready := panel < k.count
-	k.count, k.floats = max(k.count, panel+1), floats
-	return advance(k.room.reserve(ceilDiv(c.cols, w.kernels.NR)*floats), panel*floats), ready
 }
 
 // nextTap moves to the next tap, or after the last back to the first.

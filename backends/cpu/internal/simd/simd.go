@@ -19,6 +19,9 @@ var L1, L2, L3 = cacheSizes()
 
 const typicalL1, typicalL2, typicalL3 = 32 << 10, 512 << 10, 8 << 20
 
+// ThinCols is the most columns that Kernels.GemmThin takes.
+const ThinCols = 8
+
 // Kernels is the set of kernels for one instruction set. It is read-only, and
 // safe to share between goroutines.
 type Kernels struct {
@@ -29,6 +32,8 @@ type Kernels struct {
 	MR, NR int
 	// GemmF32 contracts f32 operands.
 	GemmF32 func(*Tile)
+	// GemmThin, if the CPU has it, is GemmF32 on shorter vectors, for an N up to ThinCols.
+	GemmThin func(*Tile)
 	// GemmS16 contracts operands whose 4-byte elements are pairs of s16, so K
 	// counts pairs. Its sums are s32, and wrap.
 	GemmS16 func(*Tile)
