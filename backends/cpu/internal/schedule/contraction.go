@@ -1,9 +1,6 @@
 package schedule
 
 import (
-	"slices"
-
-	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/formula"
 	"github.com/dnngen/dnngen/internal/lower"
@@ -60,51 +57,6 @@ type factor struct {
 	inPlace bool
 }
 
-// product is a microkernel, and the form in which it takes its factors.
-type product struct {
-	kernel func(*simd.Tile)
-	// A word of 32 bits holds pack elements, of the type typ in A; 0 stands for s16.
-	pack int
-	typ  dtype.Type
-	// whole says that its sums are s32, and depthwise that A has a value for each column.
-	whole, depthwise bool
-	// rows is the number that a depthwise microkernel takes at once.
-	rows int
-	// slides says that the last window has three taps, and moves by one of them from row to row.
-	slides bool
-	// narrow says that it is only exact if the bytes of B fit 7 bits.
-	narrow bool
-}
-
-func f32Product(k *simd.Kernels) product { return product{kernel: k.GemmF32, pack: 1, typ: dtype.F32} }
-
-// floatProduct is f32Product for a B of so many columns. Some CPUs take two turns
-// over a long vector, however few of its lanes are used.
-func floatProduct(k *simd.Kernels, cols int) product {
-	p := f32Product(k)
-	if k.GemmThin != nil && cols <= simd.ThinCols {
-		p.kernel = k.GemmThin
-	}
-	return p
-}
-
-func bf16Product(k *simd.Kernels) product {
-	return product{kernel: k.GemmBF16, pack: 2, typ: dtype.BF16}
-}
-
-// allBF16 reports whether both factors suit bf16Product.
-func (c *contraction) allBF16(k *simd.Kernels) bool {
-	return k.GemmBF16 != nil && c.a.typ == dtype.BF16 && c.b.typ == dtype.BF16 && !c.a.quantized() && !c.b.quantized()
-}
-
-func s16Product(k *simd.Kernels) product { return product{kernel: k.GemmS16, pack: 2, whole: true} }
-
-// exactTerms is the number of products of 8-bit values that f32 sums exactly.
-const exactTerms = 256
-
-// small reports whether t is an integer of 8 bits or fewer.
-func small(t dtype.Type) bool { return t.Integer() && t != dtype.S32 }
-
 // findContractions moves the stages that a microkernel suits onto one.
 func (b *builder) findContractions() {
 	for i := 0; i < len(b.stages); i++ {
@@ -138,26 +90,6 @@ func (b *builder) findContractions() {
 			i-- // another stage has moved up
 		}
 	}
-}
-
-// fitsF32 reports whether an integer contraction loses nothing by summing in f32.
-// Zero-points can make the terms of any size, which shows in an output of s32.
-func (b *builder) fitsF32(s *stage, c *contraction) bool {
-	if into := s.source.Into; into != nil && into.Out.Arg != nil && (c.a.zeros != nil || c.b.zeros != nil) &&
-		b.problem.Slots[b.problem.Members(into.Out.Arg)[0]].Desc.Type() == dtype.S32 {
-		return false
-	}
-	return volume(b.size, s.reduced) <= exactTerms
-}
-
-// integer reports whether a factor is a small integer whose scales can wait
-// until after the sum. Those along a guarded index cannot: a dropped term has none.
-func (f *factor) integer(reduced formula.Set) bool {
-	if f.scales == nil {
-		return small(f.typ)
-	}
-	guarded := slices.ContainsFunc(f.guards, func(g guard) bool { return g.uses == 0 || g.uses&f.scales.uses != 0 })
-	return small(f.typ) && f.scales.uses&reduced == 0 && !guarded
 }
 
 // readInPlace reports whether the microkernel of p reads the factor where it lies.
@@ -199,17 +131,6 @@ func (b *builder) wantsGemm(s *stage, c *contraction) bool {
 		}
 	}
 	return true
-}
-
-// scaleAfterwards makes stage i sum whole numbers, which f32 does exactly, and adds
-// a stage that scales the sums.
-func (b *builder) scaleAfterwards(i int, c *contraction) {
-	s := &b.stages[i]
-	if passes := b.scalings(c, 0); len(passes) > 0 {
-		c.a.scales, c.b.scales = nil, nil
-		scale := stage{source: s.source, member: s.member, kept: s.kept, main: b.pass(nil, s.out), out: s.out, passes: passes, copies: true}
-		b.stages = slices.Insert(b.stages, i+1, scale)
-	}
 }
 
 // contiguous reports whether an operand's elements are adjacent along a loop.
@@ -330,25 +251,6 @@ func (b *builder) pickGemm(s *stage, c *contraction) {
 	if m <= decoderRows {
 		c.decoder = b.findDecoder(c)
 	}
-}
-
-func (b *builder) pickProduct(c *contraction, m float64, cols int) product {
-	k := b.kernels
-	// Weaving B takes several passes, which few rows do not repay.
-	weavable := len(c.b.guards) == 0 && (c.woven || m >= 32)
-	bytes := c.integer && weavable && c.b.typ == dtype.S8 && c.b.zeros == nil &&
-		(c.a.zeros == nil || c.a.zeros.uses == 0 && len(c.a.guards) == 0)
-	switch {
-	case bytes && k.GemmBytes != nil:
-		return product{kernel: k.GemmBytes, pack: 4, typ: k.BytesOfA, whole: true}
-	case bytes && k.GemmNarrow != nil && c.woven && len(c.outer) == 0:
-		return product{kernel: k.GemmNarrow, pack: 4, typ: dtype.U8, whole: true, narrow: true}
-	case c.integer:
-		return s16Product(k)
-	case weavable && c.allBF16(k):
-		return bf16Product(k)
-	}
-	return floatProduct(k, cols)
 }
 
 // wovenChannel finds the loop, among terms, whose values B holds together in words.
