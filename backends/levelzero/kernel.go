@@ -15,6 +15,7 @@ type kernel struct {
 	handle    ze.Kernel
 	params    int
 	groupSize int // as last set
+	args      gpu.KnownArgs
 }
 
 func (d *device) Print(k *ir.Kernel) ([]byte, error) { return spirv.Print(k) }
@@ -57,16 +58,10 @@ func (k *kernel) prepare(args []gpu.Arg, groupSize int) error {
 		}
 		k.groupSize = groupSize
 	}
-	for i, arg := range args {
-		var err error
+	return k.args.Update(args, func(i int, arg gpu.Arg) error {
 		if arg.Size == 0 {
-			err = k.handle.SetPointer(i, addressOf(arg.Memory, 0))
-		} else {
-			err = k.handle.SetScalar(i, arg.Size, arg.Bits)
+			return k.handle.SetPointer(i, addressOf(arg.Memory, 0))
 		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		return k.handle.SetScalar(i, arg.Size, arg.Bits)
+	})
 }

@@ -46,6 +46,10 @@ func (d *device) Alloc(bytes int) (gpu.Memory, error) {
 	return &memory{Buffer: b, space: uintptr(b)}, err
 }
 
+// Lock implements gpu.Locker. No command uses the buffer: a driver locks the pages when
+// it makes one over them, and then knows them in a read or a write of any other.
+func (d *device) Lock(pages []byte) (gpu.Object, error) { return d.context.NewBufferOver(pages) }
+
 // NewQueue keeps order on a device that has no other kind of queue, which is one of
 // the orders that an out-of-order stream allows.
 func (d *device) NewQueue(o driver.QueueOptions) (gpu.Queue, error) {
@@ -101,8 +105,8 @@ type kernel struct {
 	program cl.Program
 	handle  cl.Kernel
 	params  int
-	args    []gpu.Arg // as the driver has them
-	value   uint64    // here, so that passing its address does not allocate
+	args    gpu.KnownArgs
+	call    cl.Call
 }
 
 func (k *kernel) Params() int { return k.params }
@@ -111,23 +115,10 @@ func (k *kernel) Binary() ([]byte, error) { return k.program.Binary(k.device) }
 
 func (k *kernel) Release() error { return errors.Join(k.handle.Release(), k.program.Release()) }
 
-// setArgs passes the arguments that differ from those of the last launch.
-func (k *kernel) setArgs(args []gpu.Arg) error {
+func (k *kernel) setArg(index int, a gpu.Arg) error {
 	const handleSize = 8
-	known := k.args
-	k.args = nil
-	for i, a := range args {
-		if i < len(known) && a == known[i] {
-			continue
-		}
-		size := a.Size
-		if k.value = a.Bits; size == 0 {
-			size, k.value = handleSize, uint64(bufferOf(a.Memory))
-		}
-		if err := k.handle.SetArg(i, size, &k.value); err != nil {
-			return err
-		}
+	if a.Size == 0 {
+		return k.handle.SetArg(&k.call, index, handleSize, uint64(bufferOf(a.Memory)))
 	}
-	k.args = append(known[:0], args...)
-	return nil
+	return k.handle.SetArg(&k.call, index, a.Size, a.Bits)
 }

@@ -104,6 +104,7 @@ func probe(id cl.Device) (*device, error) {
 	}
 	d.info = gpu.Info{
 		Name: "opencl " + name, Memory: d.description.Memory, MaxAlloc: cl.Get[uint64](q, cl.DeviceMaxMemAllocSize),
+		Discrete: d.description.GPU && !sharesHostMemory(id),
 		Limits: schedule.Limits{
 			Group: int(group), LocalBytes: int(cl.Get[uint64](q, cl.DeviceLocalMemSize)),
 			Units: int(cl.Get[uint32](q, cl.DeviceMaxComputeUnits)), CPU: kind&cl.DeviceTypeCPU != 0 && kind&cl.DeviceTypeGPU == 0,
@@ -122,6 +123,11 @@ func probe(id cl.Device) (*device, error) {
 		return nil, q.Err
 	}
 	return d, platform.Err
+}
+
+// sharesHostMemory asks what OpenCL 2.0 has deprecated, so that no answer is no error.
+func sharesHostMemory(id cl.Device) bool {
+	return cl.Get[uint32](&cl.Query{Subject: id}, cl.DeviceHostUnifiedMemory) != 0
 }
 
 // missingFeature says what keeps a device from running the kernels, if anything.

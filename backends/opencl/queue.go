@@ -18,7 +18,7 @@ type queue struct {
 	// The arguments of the current call.
 	after []cl.Event
 	done  cl.Event
-	items cl.Range
+	call  cl.Call
 }
 
 func (q *queue) Release() (err error) {
@@ -50,11 +50,11 @@ func (q *queue) enqueue(o gpu.Order, command func(cl.Order) error) (gpu.Event, e
 
 func (q *queue) Launch(native gpu.Kernel, args []gpu.Arg, g gpu.Grid, o gpu.Order) (gpu.Event, error) {
 	k := native.(*kernel)
-	if err := k.setArgs(args); err != nil {
+	if err := k.args.Update(args, k.setArg); err != nil {
 		return nil, err
 	}
-	q.items = cl.Range{Global: [3]int{g.Groups[0] * g.GroupSize, g.Groups[1], g.Groups[2]}, Local: [3]int{g.GroupSize, 1, 1}}
-	return q.enqueue(o, func(o cl.Order) error { return q.handle.Launch(k.handle, &q.items, o) })
+	items := cl.Range{Global: [3]int{g.Groups[0] * g.GroupSize, g.Groups[1], g.Groups[2]}, Local: [3]int{g.GroupSize, 1, 1}}
+	return q.enqueue(o, func(o cl.Order) error { return q.handle.Launch(&q.call, k.handle, items, o) })
 }
 
 func (q *queue) Copy(dst gpu.Memory, dstOffset int, src gpu.Memory, srcOffset, size int, o gpu.Order) (gpu.Event, error) {
@@ -107,4 +107,12 @@ func (q *queue) Write(dst gpu.Memory, offset int, data []byte) error {
 
 func (q *queue) Read(src gpu.Memory, offset int, data []byte) error {
 	return q.handle.Read(bufferOf(src), offset, data, cl.Order{})
+}
+
+func (q *queue) Upload(dst gpu.Memory, offset int, locked []byte, o gpu.Order) (gpu.Event, error) {
+	return q.enqueue(o, func(o cl.Order) error { return q.handle.StartWrite(bufferOf(dst), offset, locked, o) })
+}
+
+func (q *queue) Download(src gpu.Memory, offset int, locked []byte, o gpu.Order) (gpu.Event, error) {
+	return q.enqueue(o, func(o cl.Order) error { return q.handle.StartRead(bufferOf(src), offset, locked, o) })
 }

@@ -242,6 +242,9 @@ func (f *Frame) launch(p *Program, groups []int, groupSize int, params []Param) 
 			if !t.locate(e, &m) {
 				return t.unusable(e, fmt.Sprint("parameter ", i))
 			}
+			if m.Pinned() {
+				return PinnedError(fmt.Sprint("parameter ", i))
+			}
 			element = t.desc.Type().Bytes(1)
 		}
 		f.params = append(f.params, driver.Param{Memory: m}, driver.Param{Size: 8, Bits: uint64(m.Offset / element)})

@@ -97,6 +97,9 @@ func (r *Run) check() error {
 	r.checked[0] = 0
 	fit := r.sized || !r.dynamic
 	for i, t := range r.tensors {
+		if r.memory[i].Pinned() {
+			return PinnedError(r.problem.Slots[i].Name)
+		}
 		fit = fit && fits(&r.problem.Slots[i], &t.desc)
 	}
 	if !fit {

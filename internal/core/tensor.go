@@ -41,6 +41,16 @@ func Alloc(e *Engine, desc *layout.Desc) (*Tensor, error) {
 	})
 }
 
+// AllocPinned returns a tensor of zeros in host memory.
+func AllocPinned(e *Engine, desc *layout.Desc) (*Tensor, error) {
+	return newTensor("allocating", e, desc, func(device driver.Device, bytes int) (driver.Buffer, error) {
+		if pinner, ok := device.(driver.Pinner); ok {
+			return pinner.AllocPinned(bytes)
+		}
+		return device.Alloc(bytes)
+	})
+}
+
 // Wrap returns a tensor over the start of data.
 func Wrap(e *Engine, data []byte, desc *layout.Desc) (*Tensor, error) {
 	return newTensor("wrapping", e, desc, func(device driver.Device, bytes int) (driver.Buffer, error) {
@@ -125,10 +135,10 @@ func (t *Tensor) Host() ([]byte, error) {
 	if err := t.check(&m); err != nil {
 		return nil, err
 	}
-	if m.Handle != nil {
+	if m.Handle != nil && !m.Pinned() {
 		return nil, fault.New(fault.ErrUnimplemented, "the tensor is in the memory of %s; use Read and Write", t.Engine().Name())
 	}
-	return unsafe.Slice((*byte)(m.Pointer()), m.Bytes), nil
+	return m.Data(), nil
 }
 
 // Close closes t and, unless it is a view, its storage.
@@ -166,6 +176,11 @@ func (t *Tensor) unusable(e *Engine, name string) error {
 		return fault.New(fault.ErrClosed, "%s is closed", name)
 	}
 	return fault.New(fault.ErrClosed, "%s is a view of a tensor that is closed", name)
+}
+
+// PinnedError returns the error for a pinned tensor where a kernel would use it.
+func PinnedError(name string) error {
+	return fault.Invalid("%s is pinned, and so in host memory; copy it to or from a tensor on the device", name)
 }
 
 // check is locate for uses that involve no stream.

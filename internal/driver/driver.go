@@ -37,12 +37,21 @@ type Lingering interface {
 	Await() error
 }
 
+// Pinner is a Device with memory of its own.
+type Pinner interface {
+	// AllocPinned is Alloc for Go memory that only the device's transfers use.
+	AllocPinned(bytes int) (Buffer, error)
+}
+
 // Buffer is one allocation: host memory, or else a handle to device memory. An
-// empty one has neither.
+// empty one has neither, and a pinned one both.
 type Buffer struct {
 	Host   unsafe.Pointer
 	Handle Handle
 }
+
+// Pinned reports whether b is from a Pinner.
+func (b Buffer) Pinned() bool { return b.Handle != nil && b.Host != nil }
 
 // Handle is a back end's record of device memory.
 type Handle interface {
@@ -62,6 +71,9 @@ type Memory struct {
 
 // Pointer returns the address of the first byte of host memory.
 func (m *Memory) Pointer() unsafe.Pointer { return unsafe.Add(m.Host, m.Offset) }
+
+// Data returns host memory as a slice.
+func (m *Memory) Data() []byte { return unsafe.Slice((*byte)(m.Pointer()), m.Bytes) }
 
 // Implementation is one way to compute some problems.
 type Implementation interface {

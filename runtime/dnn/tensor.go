@@ -103,7 +103,7 @@ func (t *Tensor[T]) Engine() *Engine { return (*Engine)(t.inner().Engine()) }
 
 // Data returns the tensor's memory, with padding and gaps, without copying or
 // waiting for any stream. On an engine with memory of its own it returns
-// [ErrUnimplemented]; [Read] works on all.
+// [ErrUnimplemented], unless t is from [NewPinned]; [Read] works on all.
 func (t *Tensor[T]) Data() ([]T, error) {
 	bytes, err := t.inner().Host()
 	if err != nil {

@@ -28,6 +28,7 @@ type device struct {
 	info      Info
 	self      ref // of service and native; every other ref holds a count
 	service   service
+	staging   sync.Mutex // held by the Write or Read that uses stage
 	programs  lru.Cache[*program]
 	disk      diskCache
 	allocated atomic.Uint64
@@ -40,6 +41,7 @@ type device struct {
 	queues  map[*queue]struct{}
 	faults  []*ref // idle, and all zero
 	imports operations
+	stage   *ref // pinned; nil until it is needed
 }
 
 var errClosed = fault.New(fault.ErrClosed, "the engine is closed")
@@ -65,11 +67,11 @@ func (d *device) Name() string { return d.info.Name }
 
 func (d *device) Close() error {
 	d.mu.Lock()
-	refs, imports := d.faults, d.imports.list
+	refs, imports := append(d.faults, d.stage), d.imports.list
 	for r := range d.owned {
 		refs = append(refs, r)
 	}
-	d.closed, d.owned, d.faults, d.imports = true, nil, nil, operations{}
+	d.closed, d.owned, d.faults, d.stage, d.imports = true, nil, nil, nil, operations{}
 	d.mu.Unlock()
 	d.programs.Clear()
 	for _, op := range imports {

@@ -82,7 +82,8 @@ type object struct {
 	*fake
 	madeBy string
 	size   int
-	users  int // unfinished commands
+	data   []byte // of memory, once it has been uploaded to
+	users  int    // unfinished commands
 
 	queue    *object     // of an event
 	position int         // of an event's command, from 1
@@ -105,7 +106,7 @@ func (f *fake) make(call string, size int) (*object, error) {
 
 func (f *fake) Info() Info {
 	return Info{
-		Name: "fake", Identity: f.identity, Memory: 1 << 26, MaxAlloc: 1 << 25,
+		Name: "fake", Identity: f.identity, Memory: 1 << 26, MaxAlloc: 1 << 25, Discrete: true,
 		Limits: schedule.Limits{Group: 256, LocalBytes: 48 << 10, Units: 8},
 	}
 }
@@ -114,6 +115,8 @@ func (f *fake) Alloc(bytes int) (Memory, error)             { return f.make("All
 func (f *fake) NewQueue(driver.QueueOptions) (Queue, error) { return f.make("NewQueue", 0) }
 func (f *fake) Print(k *ir.Kernel) ([]byte, error)          { return []byte(k.Name), nil }
 func (f *fake) Build([]byte, string) (Kernel, error)        { return f.make("Build", 0) }
+
+func (f *fake) Lock([]byte) (Object, error) { return f.make("Lock", 0) }
 
 const fakeBinary = "a binary"
 
@@ -219,6 +222,23 @@ func (o *object) Write(dst Memory, _ int, _ []byte) error {
 
 func (o *object) Read(src Memory, _ int, _ []byte) error {
 	return errors.Join(rt.Err(o.enqueue("Read", Order{}, src)), o.Finish())
+}
+
+func (o *object) Upload(dst Memory, offset int, locked []byte, order Order) (Event, error) {
+	copy(dst.(*object).contents()[offset:], locked)
+	return o.enqueue("Upload", order, dst)
+}
+
+func (o *object) Download(src Memory, offset int, locked []byte, order Order) (Event, error) {
+	copy(locked, src.(*object).contents()[offset:])
+	return o.enqueue("Download", order, src)
+}
+
+func (o *object) contents() []byte {
+	if o.data == nil {
+		o.data = make([]byte, o.size)
+	}
+	return o.data
 }
 
 func (o *object) Finish() error {

@@ -23,13 +23,15 @@ func useEverything(t *testing.T, f *fake, o dnn.StreamOptions) (err error) {
 	if err != nil {
 		return err
 	}
+	var s, other *dnn.Stream
 	defer func() {
 		if failure := recover(); failure != nil {
 			err = failure.(error)
 		}
 		err = errors.Join(err, e.Close())
+		runtime.KeepAlive([]*dnn.Stream{s, other}) // one that is collected reports nothing
 	}()
-	s, other := rt.Must(e.NewStream(o)), rt.Must(e.NewStream(o))
+	s, other = rt.Must(e.NewStream(o)), rt.Must(e.NewStream(o))
 	x, y := rt.Upload(e, rt.Ramp(16, 1), 4, 4), rt.Must(dnn.New[float32](e, 4, 4))
 	event := rt.Must(s.Copy(y, x, rt.Must(other.Fill(x, 0))))
 	for range 2 {
@@ -38,7 +40,9 @@ func useEverything(t *testing.T, f *fake, o dnn.StreamOptions) (err error) {
 	pick := rt.Args(rt.Must(dnn.New[float32](e, 4, 1)), rt.Must(dnn.New[int32](e, 1)), rt.Must(dnn.New[float32](e, 1, 1)))
 	rt.Must(0, rt.Picker(t, e).Run(other, pick))
 	rt.Must(other.Barrier(event))
-	return errors.Join(x.Close(), y.Close())
+	host := rt.Must(dnn.NewPinned[float32](e, 4, 4))
+	rt.Must(s.Copy(x, host, rt.Must(s.Fill(host, 1, rt.Must(s.Copy(host, y))))))
+	return errors.Join(x.Close(), y.Close(), host.Close())
 }
 
 func TestAnyCallMayFail(t *testing.T) {

@@ -85,6 +85,9 @@ func MemoryOf[D Device](t dnn.AnyTensor) (Memory, int, error) {
 	if err == nil {
 		_, err = DeviceOf[D](t.Engine())
 	}
+	if err == nil && m.Pinned() {
+		err = core.PinnedError("the tensor")
+	}
 	if err != nil || m.Handle == nil {
 		return nil, 0, err
 	}

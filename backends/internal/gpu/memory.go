@@ -46,7 +46,7 @@ func (d *device) allocZeros(bytes int) (*ref, error) {
 // there is too little, it frees what it can and tries again.
 func (d *device) alloc(bytes int, prepare func(Queue, Memory) error) (*ref, error) {
 	if uint64(bytes) > d.info.MaxAlloc {
-		return nil, fault.New(fault.ErrOutOfMemory, "%d bytes are more than the %d that %s allows in one allocation", bytes, d.info.MaxAlloc, d.info.Name)
+		return nil, d.errTooLarge(bytes)
 	}
 	r, err := d.tryAlloc(bytes, prepare)
 	for _, reclaim := range [...]func(){d.freeUnused, d.awaitClosed} {
@@ -56,6 +56,10 @@ func (d *device) alloc(bytes int, prepare func(Queue, Memory) error) (*ref, erro
 		}
 	}
 	return r, err
+}
+
+func (d *device) errTooLarge(bytes int) error {
+	return fault.New(fault.ErrOutOfMemory, "%d bytes are more than the %d that %s allows in one allocation", bytes, d.info.MaxAlloc, d.info.Name)
 }
 
 // tryAlloc keeps its own account, since some drivers grant more than they have.

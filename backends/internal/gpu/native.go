@@ -37,6 +37,13 @@ type Device interface {
 	Load(binary []byte, name string) (Kernel, error)
 }
 
+// Locker is a Device whose queues are DirectQueues.
+type Locker interface {
+	// Lock makes the driver lock some whole pages, until the result is released. The
+	// caller keeps them pinned as long.
+	Lock(pages []byte) (Object, error)
+}
+
 // Info describes a device.
 type Info struct {
 	// Name is the engine's, such as "opencl NVIDIA H100".
@@ -47,6 +54,8 @@ type Info struct {
 	// Memory is the size of the device's memory, and MaxAlloc that of its largest
 	// allocation, in bytes.
 	Memory, MaxAlloc uint64
+	// Discrete says that the memory is not the host's.
+	Discrete bool
 	// Limits is what schedules must know.
 	Limits schedule.Limits
 }
@@ -74,6 +83,24 @@ type Arg struct {
 	Memory Memory
 	Size   int
 	Bits   uint64
+}
+
+// KnownArgs holds the arguments that a driver has for a kernel.
+type KnownArgs struct{ args []Arg }
+
+// Update calls set for those of args that differ.
+func (k *KnownArgs) Update(args []Arg, set func(index int, a Arg) error) error {
+	known := k.args
+	k.args = nil
+	for i, a := range args {
+		if i >= len(known) || a != known[i] {
+			if err := set(i, a); err != nil {
+				return err
+			}
+		}
+	}
+	k.args = append(known[:0], args...)
+	return nil
 }
 
 // Grid is the shape of a launch. No number is below 1.
@@ -114,6 +141,12 @@ type Queue interface {
 	Read(src Memory, offset int, data []byte) error
 	// Finish blocks until the commands so far have ended, the user's included.
 	Finish() error
+}
+
+// DirectQueue is a Queue that copies to and from locked memory without blocking.
+type DirectQueue interface {
+	Upload(dst Memory, offset int, locked []byte, o Order) (Event, error)
+	Download(src Memory, offset int, locked []byte, o Order) (Event, error)
 }
 
 // Event is a driver's event. Its methods may be called concurrently.

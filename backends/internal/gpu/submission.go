@@ -87,10 +87,10 @@ func (s *submission) enqueue(c *driver.Command) error {
 		return nil
 	case m[0].Bytes == 0:
 		return s.send(signal, q.Marker)
-	case c.Op == driver.Write:
-		return q.Write(s.memory[0], m[0].Offset, c.Host)
-	case c.Op == driver.Read:
-		return q.Read(s.memory[0], m[0].Offset, c.Host)
+	case m[0].Pinned() || m[len(m)-1].Pinned():
+		return s.transferPinned(c, signal)
+	case c.Op == driver.Write || c.Op == driver.Read:
+		return s.queue.transfer(c.Op == driver.Write, s.memory[0], m[0].Offset, c.Host)
 	case c.Op == driver.Copy:
 		return s.send(signal, func(o Order) (Event, error) {
 			return q.Copy(s.memory[0], m[0].Offset, s.memory[1], m[1].Offset, m[0].Bytes, o)

@@ -11,7 +11,8 @@
 // last, divided by their number.
 //
 // A case is a line in the format of the conformance cases, with a "goal", which is a
-// [results.Goal]. Its primitive may also be "upload" or "download", of the argument dst.
+// [results.Goal]. Its primitive may also be "upload" or "download", of the argument dst,
+// with the parameter "pinned".
 // The ratio is the time of what the goal names over ours, so above 1 we are faster.
 // A case that fails does not stop the rest, but makes the exit code 1.
 package main

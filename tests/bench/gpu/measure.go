@@ -18,7 +18,8 @@ type instance struct {
 	impl    string
 	run     func() error
 	dst     dnn.AnyTensor
-	tensors []dnn.AnyTensor // all that must be closed
+	result  func([]byte) error // reads the output
+	tensors []dnn.AnyTensor    // all that must be closed
 }
 
 func (in *instance) alloc(s *dnn.Stream, desc dnn.Desc) (dnn.AnyTensor, error) {
@@ -107,7 +108,8 @@ func (b *bench) instantiate(in *instance, p *problem, peer *peer) (err error) {
 		}
 		tensors[buf.ID] = t
 	}
-	if in.dst = tensors[workload.Dst]; p.isTransfer() {
+	in.dst, in.result = tensors[workload.Dst], func(out []byte) error { return dnn.ReadBytes(b.stream, in.dst, out) }
+	if p.isTransfer() {
 		return b.bindTransfer(in, p)
 	}
 	in.impl = p.primitive.Impl()
@@ -125,7 +127,7 @@ func (b *bench) compare(p *problem, ours *instance) (impl string, err error) {
 	if err := ours.run(); err != nil {
 		return "", err
 	}
-	if err := dnn.ReadBytes(b.stream, ours.dst, b.exchange.memory[:ours.dst.Desc().Bytes()]); err != nil {
+	if err := ours.result(b.exchange.memory[:ours.dst.Desc().Bytes()]); err != nil {
 		return "", err
 	}
 	return b.peer.prepare(&p.Case)
@@ -144,9 +146,5 @@ func (b *bench) newCopier() (contender, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = b.stream.Fill(src, 0x5A)
-	return b.timer(func() error {
-		_, err := b.stream.Copy(dst, src)
-		return err
-	}, false), err
+	return b.timer(func() error { return errorOf(b.stream.Copy(dst, src)) }, false), errorOf(b.stream.Fill(src, 0x5A))
 }

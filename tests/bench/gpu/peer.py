@@ -6,6 +6,7 @@ import mmap
 import os
 import sys
 import time
+from functools import partial
 
 # Only replies may reach the pipe, whatever a library prints.
 replies = os.fdopen(os.dup(1), "w")
@@ -59,13 +60,10 @@ class Timer:
         wait()
         return ((submitted if on_host else time.perf_counter_ns()) - start) / runs
 
-    def estimate(self):
-        self.time(1)
-        return self.time(3)
-
     def turn(self, sample_ns, most_runs, samples, on_host):
         if not self.runs:
-            ns = self.estimate()
+            self.time(1)
+            ns = self.time(3)
             self.runs = max(1, min(int(sample_ns / ns), most_runs))
             if CUDA and ns < GRAPH_BELOW_NS and not on_host:
                 graph = torch.cuda.CUDAGraph()
@@ -77,6 +75,11 @@ class Timer:
                     graph.capture_end()
                 self.graph = graph
         return min(self.time(self.runs, on_host) for _ in range(samples))
+
+
+def fastest(functions):
+    """Returns the name and the function of the fastest of some ways to the same result."""
+    return min(functions.items(), key=lambda item: Timer(item[1]).turn(1e6, 20, 3, False))
 
 
 class Problem:
@@ -202,21 +205,19 @@ class Problem:
             def product(w):
                 return a @ w if bias is None else torch.addmm(bias.squeeze(0), a, w)
 
-        # PyTorch always gets the faster layout of the weights.
         layouts = {"K×N": b.contiguous(), "N×K": b.mT.contiguous().mT}
-        best = min(layouts, key=lambda key: Timer(lambda: product(layouts[key])).estimate())
-        b = layouts[best]
-        return f"{name}, weights {best}", lambda: product(b)
+        return fastest({f"{name}, weights {key}": partial(product, w) for key, w in layouts.items()})
 
     def convolution(self):
         p, bias = self.params, self.inputs.get("bias")
         if p["padding_l"] != p["padding_r"]:
             raise ValueError("PyTorch pads both sides alike")
-        layout = torch.contiguous_format if self.src.is_contiguous() else torch.channels_last
-        weights = self.inputs["weights"].flatten(0, -4).to(memory_format=layout)
+        operands = self.src, self.inputs["weights"].flatten(0, -4)
         bias = None if bias is None else bias.to(self.src.dtype)
-        rest = p["strides"], p["padding_l"], p.get("dilations", 1), p.get("groups", 1)
-        return "conv2d", lambda: F.conv2d(self.src, weights, bias, *rest)
+        rest = bias, p["strides"], p["padding_l"], p.get("dilations", 1), p.get("groups", 1)
+        layouts = {"NHWC": torch.channels_last, "NCHW": torch.contiguous_format}
+        return fastest({f"conv2d, {key}": partial(F.conv2d, *(x.clone(memory_format=layout) for x in operands), *rest)
+                        for key, layout in layouts.items()})
 
     def sdpa(self):
         q, k, v = (self.inputs[name] for name in "qkv")

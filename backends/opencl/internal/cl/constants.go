@@ -24,6 +24,7 @@ const (
 	DeviceVersion           = 0x102F // CL_DEVICE_VERSION
 	DeviceExtensions        = 0x1030 // CL_DEVICE_EXTENSIONS
 	DevicePlatform          = 0x1031 // CL_DEVICE_PLATFORM
+	DeviceHostUnifiedMemory = 0x1035 // CL_DEVICE_HOST_UNIFIED_MEMORY
 
 	ContextReferenceCount = 0x1080 // CL_CONTEXT_REFERENCE_COUNT
 	ContextDevices        = 0x1081 // CL_CONTEXT_DEVICES
@@ -69,6 +70,7 @@ const (
 	QueueProfilingEnable          = 1 << 1 // CL_QUEUE_PROFILING_ENABLE
 
 	MemReadWrite           = 1 << 0 // CL_MEM_READ_WRITE
+	MemUseHostPtr          = 1 << 3 // CL_MEM_USE_HOST_PTR
 	MemObjectBuffer        = 0x10F0 // CL_MEM_OBJECT_BUFFER
 	BufferCreateTypeRegion = 0x1220 // CL_BUFFER_CREATE_TYPE_REGION
 

@@ -69,6 +69,12 @@ func (c Context) NewBuffer(bytes int) (Buffer, error) {
 	return Buffer(b), err
 }
 
+// NewBufferOver returns a buffer that uses data, which must stay pinned until it is released.
+func (c Context) NewBufferOver(data []byte) (Buffer, error) {
+	b, err := createBuffer.create(uintptr(c), MemReadWrite|MemUseHostPtr, uintptr(len(data)), uintptr(unsafe.Pointer(&data[0])))
+	return Buffer(b), err
+}
+
 // Sub returns a sub-buffer.
 func (b Buffer) Sub(offset, bytes int) (Buffer, error) {
 	region := [...]int{offset, bytes}

@@ -92,6 +92,9 @@ func TestCallsFitTheHeaders(t *testing.T) {
 			t.Errorf("OpenCL 1.2 has no %s", name)
 			return
 		}
+		if call.Ellipsis.IsValid() { // the arguments are appended to a Call's
+			call = &ast.CallExpr{Fun: call.Fun, Args: call.Args[0].(*ast.CallExpr).Args[1:]}
+		}
 		params := strings.Split(callback.ReplaceAllString(m[2], "*"), ",")
 		creates := strings.HasSuffix(params[len(params)-1], "errcode_ret")
 		if creates {

@@ -85,9 +85,10 @@ func (p Program) NewKernel(name string) (Kernel, error) {
 	return Kernel(k), err
 }
 
-// SetArg sets an argument to the low size bytes of *value.
-func (k Kernel) SetArg(index, size int, value *uint64) error {
-	return setKernelArg.do(uintptr(k), uintptr(index), uintptr(size), uintptr(unsafe.Pointer(value)))
+// SetArg sets an argument to the low size bytes of value.
+func (k Kernel) SetArg(c *Call, index, size int, value uint64) error {
+	c.value = value
+	return setKernelArg.do(append(c.args[:0], uintptr(k), uintptr(index), uintptr(size), uintptr(unsafe.Pointer(&c.value)))...)
 }
 
 func (k Kernel) Release() error { return releaseKernel.do(uintptr(k)) }

@@ -47,9 +47,19 @@ func (o Order) list() unsafe.Pointer {
 // Range counts the work-items of a launch, and of each of its groups.
 type Range struct{ Global, Local [3]int }
 
-func (q Queue) Launch(k Kernel, r *Range, o Order) error {
-	return enqueueNDRangeKernel.do(uintptr(q), uintptr(k), 3, 0, uintptr(unsafe.Pointer(&r.Global)), uintptr(unsafe.Pointer(&r.Local)),
-		o.count(), uintptr(o.list()), uintptr(unsafe.Pointer(o.Done)))
+// Call is room for the arguments of the calls that every run makes, which would else be
+// allocated. Since the list escapes, so does all that it points to.
+type Call struct {
+	args  [9]uintptr
+	value uint64
+	items Range
+	order Order
+}
+
+func (q Queue) Launch(c *Call, k Kernel, items Range, o Order) error {
+	c.items, c.order = items, o
+	return enqueueNDRangeKernel.do(append(c.args[:0], uintptr(q), uintptr(k), 3, 0, uintptr(unsafe.Pointer(&c.items.Global)), uintptr(unsafe.Pointer(&c.items.Local)),
+		o.count(), uintptr(o.list()), uintptr(unsafe.Pointer(o.Done)))...)
 }
 
 func (q Queue) Copy(dst Buffer, dstOffset int, src Buffer, srcOffset, bytes int, o Order) error {
@@ -76,12 +86,30 @@ const blocking = 1 // CL_BLOCKING
 
 // Write copies data, which is not empty, and blocks.
 func (q Queue) Write(dst Buffer, offset int, data []byte, o Order) error {
-	return enqueueWriteBuffer.do(uintptr(q), uintptr(dst), blocking, uintptr(offset), uintptr(len(data)), uintptr(unsafe.Pointer(&data[0])),
-		o.count(), uintptr(o.list()), uintptr(unsafe.Pointer(o.Done)))
+	return q.write(dst, blocking, offset, data, o)
 }
 
 // Read fills data, which is not empty, and blocks.
 func (q Queue) Read(src Buffer, offset int, data []byte, o Order) error {
-	return enqueueReadBuffer.do(uintptr(q), uintptr(src), blocking, uintptr(offset), uintptr(len(data)), uintptr(unsafe.Pointer(&data[0])),
+	return q.read(src, blocking, offset, data, o)
+}
+
+// StartWrite is Write without blocking. Data must stay pinned until the command has ended.
+func (q Queue) StartWrite(dst Buffer, offset int, data []byte, o Order) error {
+	return q.write(dst, 0, offset, data, o)
+}
+
+// StartRead is to Read as StartWrite is to Write.
+func (q Queue) StartRead(src Buffer, offset int, data []byte, o Order) error {
+	return q.read(src, 0, offset, data, o)
+}
+
+func (q Queue) write(dst Buffer, blocks uintptr, offset int, data []byte, o Order) error {
+	return enqueueWriteBuffer.do(uintptr(q), uintptr(dst), blocks, uintptr(offset), uintptr(len(data)), uintptr(unsafe.Pointer(&data[0])),
+		o.count(), uintptr(o.list()), uintptr(unsafe.Pointer(o.Done)))
+}
+
+func (q Queue) read(src Buffer, blocks uintptr, offset int, data []byte, o Order) error {
+	return enqueueReadBuffer.do(uintptr(q), uintptr(src), blocks, uintptr(offset), uintptr(len(data)), uintptr(unsafe.Pointer(&data[0])),
 		o.count(), uintptr(o.list()), uintptr(unsafe.Pointer(o.Done)))
 }

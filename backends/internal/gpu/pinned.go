@@ -1,0 +1,116 @@
+package gpu
+
+import (
+	"errors"
+	"math"
+	"os"
+	"runtime"
+	"unsafe"
+
+	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/fault"
+)
+
+// pinned is the Memory of a pinned tensor. It is Go's own, so that a slice of it stays
+// valid after the driver has let go.
+type pinned struct {
+	data   []byte
+	pinner runtime.Pinner
+	lock   Object // nil unless the device is a Locker
+}
+
+func (p *pinned) Place() (space, start uintptr) { return 0, uintptr(unsafe.Pointer(&p.data[0])) }
+
+func (p *pinned) Release() error {
+	defer p.pinner.Unpin()
+	if p.lock == nil {
+		return nil
+	}
+	return p.lock.Release()
+}
+
+// pin returns zeros in pages of their own, since a driver locks whole ones.
+func (d *device) pin(bytes int) (*ref, error) {
+	page := os.Getpagesize()
+	if uint64(bytes) > min(d.info.MaxAlloc, math.MaxInt/2) {
+		return nil, d.errTooLarge(bytes)
+	}
+	size := (bytes + page - 1) &^ (page - 1)
+	block := make([]byte, size+page)
+	skip := int(-uintptr(unsafe.Pointer(&block[0])) % uintptr(page))
+	return create(d, func() (_ *pinned, err error) {
+		p := &pinned{data: block[skip : skip+size]}
+		if locker, ok := d.native.(Locker); ok {
+			p.pinner.Pin(&block[0])
+			if p.lock, err = locker.Lock(p.data); err != nil {
+				p.pinner.Unpin()
+			}
+		}
+		return p, err
+	})
+}
+
+// AllocPinned implements driver.Pinner.
+func (d *device) AllocPinned(bytes int) (driver.Buffer, error) {
+	r, err := d.pin(bytes)
+	if errors.Is(err, fault.ErrOutOfMemory) {
+		d.freeUnused()
+		r, err = d.pin(bytes)
+	}
+	b, err := d.newBuffer(r, err)
+	if err == nil {
+		b.Host = unsafe.Pointer(&r.object.(*pinned).data[0])
+	}
+	return b, err
+}
+
+// transferPinned is enqueue for a command of which some memory is pinned.
+func (s *submission) transferPinned(c *driver.Command, signal bool) error {
+	q, m := s.queue.native, c.Memory
+	direct, _ := q.(DirectQueue)
+	switch {
+	case c.Op == driver.Write:
+		copy(m[0].Data(), c.Host)
+		return nil
+	case c.Op == driver.Read:
+		copy(c.Host, m[0].Data())
+		return nil
+	case c.Op == driver.Fill:
+		return s.onHost(func() error {
+			data := m[0].Data()
+			for i := range data {
+				data[i] = c.Value
+			}
+			return nil
+		})
+	case m[0].Pinned() && m[1].Pinned():
+		return s.onHost(func() error {
+			copy(m[0].Data(), m[1].Data())
+			return nil
+		})
+	case direct == nil && m[0].Pinned():
+		return s.onHost(func() error { return q.Read(s.memory[1], m[1].Offset, m[0].Data()) })
+	case direct == nil:
+		return s.onHost(func() error { return q.Write(s.memory[0], m[0].Offset, m[1].Data()) })
+	case m[0].Pinned():
+		return s.send(signal, func(o Order) (Event, error) { return direct.Download(s.memory[1], m[1].Offset, m[0].Data(), o) })
+	}
+	return s.send(signal, func(o Order) (Event, error) { return direct.Upload(s.memory[0], m[0].Offset, m[1].Data(), o) })
+}
+
+// onHost waits until it is the command's turn, and then does its work.
+func (s *submission) onHost(work func() error) error {
+	if err := s.send(true, s.queue.native.Marker); err != nil {
+		return err
+	}
+	err := s.last.event().Wait()
+	for _, op := range s.after {
+		if failure := op.Wait(); failure != nil {
+			return driver.DependencyFailed(failure)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return work()
+}
