@@ -11,6 +11,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 	for _, line := range []string{
 		"generate -check -out ../generated -docs ../docs/reference .",
 		"generate -check -out ../examples/swiglu/internal ../examples/swiglu",
+		"generate -check -out ../tests/internal ../examples/swiglu/swiglu.toml",
 		"generate -check -out ../generated/internal cells",
 		"generate -check -out ../examples/train/internal ../examples/train",
 		"check functions",

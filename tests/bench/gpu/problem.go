@@ -12,13 +12,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/dnngen/dnngen/examples/swiglu/internal/swiglu"
 	"github.com/dnngen/dnngen/generated/reorder"
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/tests/bench/internal/results"
 	"github.com/dnngen/dnngen/tests/bench/internal/workload"
 	"github.com/dnngen/dnngen/tests/internal/cases"
 	"github.com/dnngen/dnngen/tests/internal/catalog"
+	"github.com/dnngen/dnngen/tests/internal/swiglu"
 )
 
 //go:embed cases.jsonl

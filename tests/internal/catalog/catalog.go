@@ -3,6 +3,9 @@
 // line in the table below.
 package catalog
 
+// The GPU benchmark runs the SwiGLU example, whose own package it cannot import.
+//go:generate go run github.com/dnngen/dnngen/cmd/dnngen -out .. ../../../examples/swiglu/swiglu.toml
+
 import (
 	"fmt"
 
