@@ -47,11 +47,12 @@ func New(o Options) (*dnn.Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cpu: %w", err)
 	}
+	others := make([]*scratch, threads)
 	e, err := core.NewEngine(&device{
 		kernels: simd.For(isa.inner()),
 		threads: threads,
-		pool:    pool.New(threads),
-		scratch: make([]*scratch, threads),
+		pool:    pool.New(threads, func(worker int) { others[worker].forget() }),
+		scratch: others,
 	})
 	return (*dnn.Engine)(e), err
 }

@@ -123,7 +123,7 @@ func (q *asyncQueue) takeRunner() *runner {
 	case r != nil:
 		return r
 	case q.borrowed != nil:
-		return newRunner(q.threads, make([]*scratch, q.threads))
+		return newBorrowingRunner(q.threads)
 	}
 	return newRunner(q.threads, q.device.scratch)
 }

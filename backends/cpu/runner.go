@@ -24,6 +24,7 @@ type runner struct {
 
 	own         scratch    // of worker 0
 	others      []*scratch // by worker, made on demand
+	ownsOthers  bool       // they are not those of the engine's pool
 	shared      unsafe.Pointer
 	sharedBytes int
 
@@ -41,8 +42,21 @@ type scratch struct {
 	worker schedule.Worker
 }
 
+func (s *scratch) forget() {
+	if s != nil {
+		s.worker.Forget()
+	}
+}
+
 func newRunner(threads int, others []*scratch) *runner {
 	return &runner{run: runID{runner: runnerCount.Add(1)}, threads: threads, others: others}
+}
+
+// newBorrowingRunner returns a runner for the threads of a borrowed pool, and a caller.
+func newBorrowingRunner(threads int) *runner {
+	r := newRunner(threads, make([]*scratch, threads+1))
+	r.ownsOthers = true
+	return r
 }
 
 // execute runs r.work, and empties it.
@@ -51,7 +65,7 @@ func (r *runner) execute() error {
 		r.work.empty()
 		return r.group(body)
 	}
-	defer r.work.empty()
+	defer r.end()
 	r.run.run++
 	if plan := r.work.plan; plan != nil && plan.SharedBytes() > r.sharedBytes {
 		if err := r.growShared(plan.SharedBytes()); err != nil {
@@ -71,6 +85,19 @@ func (r *runner) execute() error {
 		}
 	}
 	return nil
+}
+
+// end empties r.work. The workers of the engine's pool forget it when they fall idle.
+func (r *runner) end() {
+	if r.work.large {
+		r.own.forget()
+		if r.ownsOthers {
+			for _, s := range r.others {
+				s.forget()
+			}
+		}
+	}
+	r.work.empty()
 }
 
 // growShared leaves room to spare, so that sizes which rise from run to run seldom

@@ -56,7 +56,7 @@ func (d *device) borrow(pool ThreadPool, o driver.QueueOptions) (driver.Queue, e
 	if pool.Async() {
 		return newAsyncQueue(d, pool, threads, o.OutOfOrder), nil
 	}
-	r := newRunner(threads, make([]*scratch, threads+1))
+	r := newBorrowingRunner(threads)
 	r.borrowed, r.parallelFor = pool, pool.ParallelFor
 	return &syncQueue{runner: r, borrowed: pool}, nil
 }
