@@ -55,6 +55,9 @@ type index struct {
 	// coefficients is nil unless the index is origin + sum of position*coefficient.
 	coefficients []int
 	origin       int
+	// dividend, unless nil, says that the index is that affine one over a positive divisor.
+	dividend *index
+	divisor  int
 }
 
 // dimension is the position within one dimension of a tensor.
@@ -257,11 +260,18 @@ func (b *builder) lookup(e *formula.Expr) *access {
 // a list become constants.
 func (b *builder) index(e *formula.Expr, lane int) index {
 	c := &b.scratch.cursor
-	if e.Op == formula.OpQuo && e.Args[1].Free == 0 && !e.Args[1].Data && c.Whole(e.Args[1], lane) == 1 {
-		e = e.Args[0]
+	divisor := 0
+	if e.Op == formula.OpQuo && e.Args[1].Free == 0 && !e.Args[1].Data {
+		if divisor = c.Whole(e.Args[1], lane); divisor == 1 {
+			e = e.Args[0]
+		}
 	}
 	all := c.Uses(e, lane)
 	x := index{expr: e, lane: lane, uses: all & b.active}
+	if divisor > 1 && e.Args[0].Affine() {
+		x.dividend, x.divisor = b.scratch.indices.new(), divisor
+		*x.dividend = b.index(e.Args[0], lane)
+	}
 	if e.Type != formula.Whole || !e.Affine() {
 		return x
 	}

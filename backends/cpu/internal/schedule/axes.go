@@ -54,8 +54,9 @@ func (b *builder) innermost(t *temp) int {
 
 // chooseAxes gives each stage its axes. The costliest choose first, and the
 // others then see the layouts that those would like for the temporaries. In the
-// end each temporary has the layout of the stage that first writes it.
-func (b *builder) chooseAxes() {
+// end each temporary has the layout of the stage that first writes it. The nest
+// has no use for the loops in spare.
+func (b *builder) chooseAxes(spare formula.Set) {
 	done := b.scratch.ints.make(len(b.stages))
 	for range b.stages {
 		next, most := 0, -1.0
@@ -71,7 +72,7 @@ func (b *builder) chooseAxes() {
 		}
 		done[next] = 1
 		s := &b.stages[next]
-		if s.contraction == nil && !b.readsWoven(s) {
+		if s.contraction == nil && !b.readsWoven(s) && !b.pickComb(s, spare) {
 			b.pickAxes(s)
 		}
 		s.eachAccess(func(a *access) {

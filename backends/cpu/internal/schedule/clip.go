@@ -58,6 +58,9 @@ func (w *Worker) holds(g *guard) bool {
 	switch {
 	case g.coefficients != nil:
 		position = w.position(&g.index)
+	case g.dividend != nil:
+		dividend := w.position(g.dividend)
+		position, remainder = dividend/g.divisor, dividend%g.divisor
 	case g.expr.Op == formula.OpQuo:
 		position, remainder = w.Divide(g.expr, g.lane)
 	default:

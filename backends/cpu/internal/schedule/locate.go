@@ -79,6 +79,8 @@ func (w *Worker) follow(p *piece, c *curve, t *tile) bool {
 	switch {
 	case c.coefficients != nil:
 		position = w.position(&c.index)
+	case c.dividend != nil:
+		position = floorDiv(w.position(c.dividend), c.divisor)
 	case c.lookup == nil:
 		position = w.Whole(c.expr, c.lane)
 	default:

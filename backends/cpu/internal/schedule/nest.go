@@ -93,17 +93,31 @@ func (pl *Plan) addNest(source *lower.Nest, member int) {
 	b.findHorizon(source.Horizon)
 	b.mergeLoops()
 	b.findContractions()
-	b.chooseAxes()
+	b.chooseAxes(b.spareLoops(source))
 	b.borrowOutput()
 	b.chooseBox()
 	b.placeTemps()
 	for i := range b.stages {
 		b.chooseTile(&b.stages[i])
+		b.fitComb(&b.stages[i])
 		b.streams = b.streams || b.stages[i].stream
 	}
 	b.choosePrefetch()
 	b.planRepeats()
 	b.chooseTasks()
+}
+
+// spareLoops returns the loops over which no stage runs. A nest with a list has none, as
+// the stages of its members must agree on their axes.
+func (b *builder) spareLoops(source *lower.Nest) formula.Set {
+	if b.memberLoop != b.none {
+		return 0
+	}
+	spare := formula.Only(b.none) - 1
+	for _, s := range source.Stages {
+		spare &^= b.problem.Values.LoopSet(s.Loops | s.Reduced)
+	}
+	return spare
 }
 
 func (b *builder) setMember(member int) {

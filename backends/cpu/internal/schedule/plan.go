@@ -56,6 +56,7 @@ type planScratch struct {
 	temp        arena[temp]
 	pointers    arena[*access]
 	curves      arena[curve]
+	indices     arena[index]
 	dimensions  arena[dimension]
 	windows     arena[window]
 	lags        arena[lag]
@@ -78,6 +79,7 @@ func (s *planScratch) reset() {
 	s.temp.reset()
 	s.pointers.reset()
 	s.curves.reset()
+	s.indices.reset()
 	s.dimensions.reset()
 	s.windows.reset()
 	s.lags.reset()

@@ -52,6 +52,7 @@ type stage struct {
 	// Of a contraction's guards, the first firstGuards are its first factor's.
 	guards      []guard
 	firstGuards int
+	comb        comb
 	keep        *access
 	// windowed, if not nil, is the first input as a contraction would slide over it,
 	// or if the stage correlates, a correlation.

@@ -70,7 +70,8 @@ func (b *builder) chooseRoutineTile(s *stage) {
 	if room /= s.limit[depth]; s.partial {
 		room = min(room, bufferFloats)
 	}
-	s.limit[row] = evenly(b.box[s.axes[row]], room/s.limit[col], 1)
+	// A comb calls the routine on a part of the rows.
+	s.limit[row] = evenly(b.box[s.axes[row]], room/s.limit[col]*min(max(s.comb.divisor, 1), bufferFloats), 1)
 }
 
 // tileCols returns the most columns that a tile of room points should have.

@@ -62,11 +62,11 @@ func (b *builder) findWindows(s *stage) *factor {
 
 func (b *builder) window(s *stage, dim *dimension, guarded bool) (window, bool) {
 	x, w := dim.index, window{out: b.none, tap: b.none, divisor: 1, size: dim.size}
-	if e := x.expr; guarded && x.coefficients == nil && e.Op == formula.OpQuo && e.Args[1].Free == 0 && !e.Args[1].Data {
-		x, w.divisor = b.index(e.Args[0], x.lane), b.scratch.cursor.Whole(e.Args[1], x.lane)
+	if guarded && x.dividend != nil {
+		x, w.divisor = *x.dividend, x.divisor
 	}
 	outs, taps := x.uses&s.kept, x.uses&s.reduced
-	if x.coefficients == nil || w.divisor < 1 || w.size == 0 || outs.Len() > 1 || taps.Len() > 1 ||
+	if x.coefficients == nil || w.size == 0 || outs.Len() > 1 || taps.Len() > 1 ||
 		x.uses == 0 || !guarded && x.uses.Len() < 2 {
 		return w, false
 	}

@@ -166,10 +166,12 @@ func (w *Worker) runStage(s *stage) {
 			w.mapTile(s, &t)
 		case !s.accumulates:
 			w.reduceTile(s, &t)
-		case w.hasTerms(s):
-			w.clip(s.guards, t, func(part tile) { w.reduceTile(s, &part) })
-		default:
+		case !w.hasTerms(s):
 			return
+		case s.comb.divisor != 0:
+			w.reduceComb(s, t)
+		default:
+			w.clip(s.guards, t, func(part tile) { w.reduceTile(s, &part) })
 		}
 	}
 }
