@@ -43,8 +43,8 @@ func New(s *dnn.Stream, batch int, random *rand.Rand) (*Network, error) {
 	}
 	n.input, n.rate, n.step = n.zeros(batch, 1, mnist.Side, mnist.Side), n.zeros(), n.zeros()
 	x := variable{value: n.input}
+	x = n.maxPool(n.convolveAndRectify(x, 8))
 	x = n.maxPool(n.convolveAndRectify(x, 16))
-	x = n.maxPool(n.convolveAndRectify(x, 32))
 	n.output = n.logSoftmax(n.fullyConnect(x, mnist.Classes))
 	if n.err != nil {
 		return nil, errors.Join(n.err, n.Close())
