@@ -20,11 +20,11 @@ func routines() []kernel.Routine {
 		along1(),
 		across1(),
 		map1(),
+		along2(),
+		across2(),
 		map2(),
 		map3(),
 		map4(),
-		along2(),
-		across2(),
 		map5(),
 		map6(),
 		map7(),
@@ -35,17 +35,18 @@ func routines() []kernel.Routine {
 		map8(),
 		map9(),
 		map10(),
+		map11(),
 		along5(),
 		across5(),
-		map11(),
 		map12(),
+		map13(),
 	}
 }
 
 const declaration = `{
 	"version": 1,
 	"name": "layer_norm_backward",
-	"compute": "spread = sqrt(variance[a] + epsilon)\nz      = (src[a, c] - mean[a]) / spread\ndiff_z = diff_dst[a, c] * scale[c]\ndiff_src[a, c] = diff_z / spread  when global_stats\ndiff_src[a, c] = (diff_z - sum(c: diff_z) / C - z * (sum(c: diff_z * z) / C)) / spread\ndiff_scale[c]  = sum(a: diff_dst[a, c] * z)\ndiff_shift[c]  = sum(a: diff_dst[a, c])\n",
+	"compute": "x      = src[a, c] - mean[a]\nspread = sqrt(variance[a] + epsilon)\ndiff_y = diff_dst[a, c] * scale[c]\ndiff_src[a, c] = diff_y / spread  when global_stats\ndiff_src[a, c] = (diff_y - sum(c: diff_y) / C - x * (sum(c: diff_y * x) / (C * (variance[a] + epsilon)))) / spread\ndiff_scale[c]  = sum(a: diff_dst[a, c] * x / spread)\ndiff_shift[c]  = sum(a: diff_dst[a, c])\n",
 	"post_ops": ["eltwise", "sum", "binary", "prelu"],
 	"args": [
 		{"name": "diff_dst", "shape": "A..., C", "types": ["f32", "f16", "bf16"]},

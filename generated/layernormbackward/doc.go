@@ -7,12 +7,12 @@
 //
 // # Formula
 //
+//	x      = src[a, c] - mean[a]
 //	spread = sqrt(variance[a] + epsilon)
-//	z      = (src[a, c] - mean[a]) / spread
-//	diff_z = diff_dst[a, c] * scale[c]
-//	diff_src[a, c] = diff_z / spread  when global_stats
-//	diff_src[a, c] = (diff_z - sum(c: diff_z) / C - z * (sum(c: diff_z * z) / C)) / spread
-//	diff_scale[c]  = sum(a: diff_dst[a, c] * z)
+//	diff_y = diff_dst[a, c] * scale[c]
+//	diff_src[a, c] = diff_y / spread  when global_stats
+//	diff_src[a, c] = (diff_y - sum(c: diff_y) / C - x * (sum(c: diff_y * x) / (C * (variance[a] + epsilon)))) / spread
+//	diff_scale[c]  = sum(a: diff_dst[a, c] * x / spread)
 //	diff_shift[c]  = sum(a: diff_dst[a, c])
 //
 // # Shapes

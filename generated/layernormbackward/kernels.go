@@ -70,12 +70,83 @@ func map1Go(c *kernel.Call) {
 	}
 }
 
-const map2Key = "map: 1; x0; u0; add 1 2; sqrt 3; div 0 4"
+const along2Key = "along add repeats 4: x0; x1; x2; sub 1 2; mul 0 3"
+
+// along2Go computes
+//
+//	out[row] = sum(col: x0 * (x1 - x2))
+func along2Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			total += float64(x0 * (x1 - x2))
+		}
+		if c.Flags&kernel.Accumulate != 0 {
+			total += float64(*(*float32)(out))
+		}
+		*(*float32)(out) = float32(total)
+	}
+}
+
+const across2Key = "across add: x0; x1; x2; sub 1 2; mul 0 3"
+
+// across2Go computes
+//
+//	out[row, col] = sum(depth: x0 * (x1 - x2))
+func across2Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			var total float64 // a long sum in f32, one term at a time, would lose digits
+			for depth := range c.Depth {
+				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
+				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
+				x2 := *(*float32)(unsafe.Add(in2, depth*c.In[2].Depth+col*c.In[2].Col))
+				total += float64(x0 * (x1 - x2))
+			}
+			if c.Flags&kernel.Accumulate != 0 {
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
+			}
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
+		}
+	}
+}
+
+const map2Key = "map: x0; u0; x1; u1; add 2 3; mul 1 4; div 0 5"
 
 // map2Go computes
 //
-//	out[row, col] = 1 / sqrt(x0 + u0)
+//	out[row, col] = x0 / (u0 * (x1 + u1))
 func map2Go(c *kernel.Call) {
+	u := *(*[2]float32)(unsafe.Pointer(c.Uniforms))
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 / (u[0] * (x1 + u[1]))
+		}
+	}
+}
+
+const map3Key = "map: 1; x0; u0; add 1 2; sqrt 3; div 0 4"
+
+// map3Go computes
+//
+//	out[row, col] = 1 / sqrt(x0 + u0)
+func map3Go(c *kernel.Call) {
 	u := *(*[1]float32)(unsafe.Pointer(c.Uniforms))
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
@@ -87,52 +158,100 @@ func map2Go(c *kernel.Call) {
 	}
 }
 
-const map3Key = "map: x0; x1; sub 0 1; x2; mul 2 3"
-
-// map3Go computes
-//
-//	out[row, col] = (x0 - x1) * x2
-func map3Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = (x0 - x1) * x2
-		}
-	}
-}
-
-const map4Key = "map repeats 6: x0; x1; sub 0 1; x2; mul 2 3"
+const map4Key = "map: x0; x1; sub 0 1; x2; x3; sub 3 4; x4; mul 5 6; sub 2 7; x5; mul 8 9"
 
 // map4Go computes
 //
-//	out[row, col] = (x0 - x1) * x2
+//	out[row, col] = (x0 - x1 - (x2 - x3) * x4) * x5
 func map4Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
+		in4 := unsafe.Add(c.In[4].Data, row*c.In[4].Row)
+		in5 := unsafe.Add(c.In[5].Data, row*c.In[5].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
 			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = (x0 - x1) * x2
+			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
+			x4 := *(*float32)(unsafe.Add(in4, col*c.In[4].Col))
+			x5 := *(*float32)(unsafe.Add(in5, col*c.In[5].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = (x0 - x1 - (x2-x3)*x4) * x5
 		}
 	}
 }
 
-const along2Key = "along add: x0; x1; mul 0 1"
+const map5Key = "map repeats 58: x0; x1; sub 0 1; x2; x3; sub 3 4; x4; mul 5 6; sub 2 7; x5; mul 8 9"
 
-// along2Go computes
+// map5Go computes
+//
+//	out[row, col] = (x0 - x1 - (x2 - x3) * x4) * x5
+func map5Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
+		in4 := unsafe.Add(c.In[4].Data, row*c.In[4].Row)
+		in5 := unsafe.Add(c.In[5].Data, row*c.In[5].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
+			x4 := *(*float32)(unsafe.Add(in4, col*c.In[4].Col))
+			x5 := *(*float32)(unsafe.Add(in5, col*c.In[5].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = (x0 - x1 - (x2-x3)*x4) * x5
+		}
+	}
+}
+
+const map6Key = "map: x0"
+
+// map6Go computes
+//
+//	out[row, col] = x0
+func map6Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0
+		}
+	}
+}
+
+const map7Key = "map: x0; x1; x2; sub 1 2; mul 0 3"
+
+// map7Go computes
+//
+//	out[row, col] = x0 * (x1 - x2)
+func map7Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * (x1 - x2)
+		}
+	}
+}
+
+const along3Key = "along add: x0; x1; mul 0 1"
+
+// along3Go computes
 //
 //	out[row] = sum(col: x0 * x1)
-func along2Go(c *kernel.Call) {
+func along3Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -150,12 +269,12 @@ func along2Go(c *kernel.Call) {
 	}
 }
 
-const across2Key = "across add: x0; x1; mul 0 1"
+const across3Key = "across add: x0; x1; mul 0 1"
 
-// across2Go computes
+// across3Go computes
 //
 //	out[row, col] = sum(depth: x0 * x1)
-func across2Go(c *kernel.Call) {
+func across3Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -175,143 +294,25 @@ func across2Go(c *kernel.Call) {
 	}
 }
 
-const map5Key = "map: x0; x1; sub 0 1; x2; x3; mul 3 4; sub 2 5; x4; mul 6 7"
-
-// map5Go computes
-//
-//	out[row, col] = (x0 - x1 - x2 * x3) * x4
-func map5Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
-		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
-		in4 := unsafe.Add(c.In[4].Data, row*c.In[4].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
-			x4 := *(*float32)(unsafe.Add(in4, col*c.In[4].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = (x0 - x1 - x2*x3) * x4
-		}
-	}
-}
-
-const map6Key = "map repeats 26: x0; x1; sub 0 1; x2; x3; mul 3 4; sub 2 5; x4; mul 6 7"
-
-// map6Go computes
-//
-//	out[row, col] = (x0 - x1 - x2 * x3) * x4
-func map6Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
-		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
-		in4 := unsafe.Add(c.In[4].Data, row*c.In[4].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
-			x4 := *(*float32)(unsafe.Add(in4, col*c.In[4].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = (x0 - x1 - x2*x3) * x4
-		}
-	}
-}
-
-const map7Key = "map: x0"
-
-// map7Go computes
-//
-//	out[row, col] = x0
-func map7Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = x0
-		}
-	}
-}
-
-const along3Key = "along add keep: x0; x1; mul 0 1"
-
-// along3Go computes
-//
-//	keep[row, col] = x0 * x1
-//	out[row] = sum(col: keep[row, col])
-func along3Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		keep := unsafe.Add(c.Keep.Data, row*c.Keep.Row)
-		var total float64 // a long sum in f32, one term at a time, would lose digits
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			e := x0 * x1
-			*(*float32)(unsafe.Add(keep, col*4)) = e
-			total += float64(e)
-		}
-		if c.Flags&kernel.Accumulate != 0 {
-			total += float64(*(*float32)(out))
-		}
-		*(*float32)(out) = float32(total)
-	}
-}
-
-const across3Key = "across add keep: x0; x1; mul 0 1"
-
-// across3Go computes
-//
-//	keep[row, depth, col] = x0 * x1
-//	out[row, col] = sum(depth: keep[row, depth, col])
-func across3Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		keep := unsafe.Add(c.Keep.Data, row*c.Keep.Row)
-		for col := range c.Cols {
-			var total float64 // a long sum in f32, one term at a time, would lose digits
-			for depth := range c.Depth {
-				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
-				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
-				e := x0 * x1
-				*(*float32)(unsafe.Add(keep, depth*c.Keep.Depth+col*4)) = e
-				total += float64(e)
-			}
-			if c.Flags&kernel.Accumulate != 0 {
-				total += float64(*(*float32)(unsafe.Add(out, col*4)))
-			}
-			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
-		}
-	}
-}
-
-const along4Key = "along add: x0; x1; mul 0 1; x2; mul 2 3"
+const along4Key = "along add repeats 8: x0; x1; mul 0 1; x2; x3; sub 3 4; mul 2 5"
 
 // along4Go computes
 //
-//	out[row] = sum(col: x0 * x1 * x2)
+//	out[row] = sum(col: x0 * x1 * (x2 - x3))
 func along4Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		var total float64 // a long sum in f32, one term at a time, would lose digits
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
 			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
-			total += float64(x0 * x1 * x2)
+			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
+			total += float64(x0 * x1 * (x2 - x3))
 		}
 		if c.Flags&kernel.Accumulate != 0 {
 			total += float64(*(*float32)(out))
@@ -320,16 +321,17 @@ func along4Go(c *kernel.Call) {
 	}
 }
 
-const across4Key = "across add: x0; x1; mul 0 1; x2; mul 2 3"
+const across4Key = "across add: x0; x1; mul 0 1; x2; x3; sub 3 4; mul 2 5"
 
 // across4Go computes
 //
-//	out[row, col] = sum(depth: x0 * x1 * x2)
+//	out[row, col] = sum(depth: x0 * x1 * (x2 - x3))
 func across4Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
 		in2 := unsafe.Add(c.In[2].Data, row*c.In[2].Row)
+		in3 := unsafe.Add(c.In[3].Data, row*c.In[3].Row)
 		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
 		for col := range c.Cols {
 			var total float64 // a long sum in f32, one term at a time, would lose digits
@@ -337,7 +339,8 @@ func across4Go(c *kernel.Call) {
 				x0 := *(*float32)(unsafe.Add(in0, depth*c.In[0].Depth+col*c.In[0].Col))
 				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
 				x2 := *(*float32)(unsafe.Add(in2, depth*c.In[2].Depth+col*c.In[2].Col))
-				total += float64(x0 * x1 * x2)
+				x3 := *(*float32)(unsafe.Add(in3, depth*c.In[3].Depth+col*c.In[3].Col))
+				total += float64(x0 * x1 * (x2 - x3))
 			}
 			if c.Flags&kernel.Accumulate != 0 {
 				total += float64(*(*float32)(unsafe.Add(out, col*4)))
@@ -347,11 +350,11 @@ func across4Go(c *kernel.Call) {
 	}
 }
 
-const map8Key = "map: x0; x1; mul 0 1; x2; sub 2 3; x3; x4; mul 5 6; sub 4 7; x5; mul 8 9"
+const map8Key = "map: x0; x1; mul 0 1; x2; sub 2 3; x3; x4; sub 5 6; x5; mul 7 8; sub 4 9"
 
 // map8Go computes
 //
-//	out[row, col] = (x0 * x1 - x2 - x3 * x4) * x5
+//	out[row, col] = x0 * x1 - x2 - (x3 - x4) * x5
 func map8Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
@@ -368,16 +371,16 @@ func map8Go(c *kernel.Call) {
 			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
 			x4 := *(*float32)(unsafe.Add(in4, col*c.In[4].Col))
 			x5 := *(*float32)(unsafe.Add(in5, col*c.In[5].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = (x0*x1 - x2 - x3*x4) * x5
+			*(*float32)(unsafe.Add(out, col*4)) = x0*x1 - x2 - (x3-x4)*x5
 		}
 	}
 }
 
-const map9Key = "map repeats 52: x0; x1; mul 0 1; x2; sub 2 3; x3; x4; mul 5 6; sub 4 7; x5; mul 8 9"
+const map9Key = "map repeats 52: x0; x1; mul 0 1; x2; sub 2 3; x3; x4; sub 5 6; x5; mul 7 8; sub 4 9"
 
 // map9Go computes
 //
-//	out[row, col] = (x0 * x1 - x2 - x3 * x4) * x5
+//	out[row, col] = x0 * x1 - x2 - (x3 - x4) * x5
 func map9Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
@@ -394,7 +397,7 @@ func map9Go(c *kernel.Call) {
 			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
 			x4 := *(*float32)(unsafe.Add(in4, col*c.In[4].Col))
 			x5 := *(*float32)(unsafe.Add(in5, col*c.In[5].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = (x0*x1 - x2 - x3*x4) * x5
+			*(*float32)(unsafe.Add(out, col*4)) = x0*x1 - x2 - (x3-x4)*x5
 		}
 	}
 }
@@ -417,11 +420,29 @@ func map10Go(c *kernel.Call) {
 	}
 }
 
-const along5Key = "along add: x0; x1; x2; sub 1 2; x3; mul 3 4; mul 0 5"
+const map11Key = "map repeats 2: x0; x1; mul 0 1"
+
+// map11Go computes
+//
+//	out[row, col] = x0 * x1
+func map11Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+		}
+	}
+}
+
+const along5Key = "along add: x0; x1; x2; sub 1 2; mul 0 3; x3; mul 4 5"
 
 // along5Go computes
 //
-//	out[row] = sum(col: x0 * ((x1 - x2) * x3))
+//	out[row] = sum(col: x0 * (x1 - x2) * x3)
 func along5Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
@@ -435,7 +456,7 @@ func along5Go(c *kernel.Call) {
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
 			x2 := *(*float32)(unsafe.Add(in2, col*c.In[2].Col))
 			x3 := *(*float32)(unsafe.Add(in3, col*c.In[3].Col))
-			total += float64(x0 * ((x1 - x2) * x3))
+			total += float64(x0 * (x1 - x2) * x3)
 		}
 		if c.Flags&kernel.Accumulate != 0 {
 			total += float64(*(*float32)(out))
@@ -444,11 +465,11 @@ func along5Go(c *kernel.Call) {
 	}
 }
 
-const across5Key = "across add: x0; x1; x2; sub 1 2; x3; mul 3 4; mul 0 5"
+const across5Key = "across add: x0; x1; x2; sub 1 2; mul 0 3; x3; mul 4 5"
 
 // across5Go computes
 //
-//	out[row, col] = sum(depth: x0 * ((x1 - x2) * x3))
+//	out[row, col] = sum(depth: x0 * (x1 - x2) * x3)
 func across5Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
@@ -463,7 +484,7 @@ func across5Go(c *kernel.Call) {
 				x1 := *(*float32)(unsafe.Add(in1, depth*c.In[1].Depth+col*c.In[1].Col))
 				x2 := *(*float32)(unsafe.Add(in2, depth*c.In[2].Depth+col*c.In[2].Col))
 				x3 := *(*float32)(unsafe.Add(in3, depth*c.In[3].Depth+col*c.In[3].Col))
-				total += float64(x0 * ((x1 - x2) * x3))
+				total += float64(x0 * (x1 - x2) * x3)
 			}
 			if c.Flags&kernel.Accumulate != 0 {
 				total += float64(*(*float32)(unsafe.Add(out, col*4)))
@@ -473,12 +494,12 @@ func across5Go(c *kernel.Call) {
 	}
 }
 
-const map11Key = "map: x0; x1; mul 0 1; x2; mul 2 3"
+const map12Key = "map: x0; x1; mul 0 1; x2; mul 2 3"
 
-// map11Go computes
+// map12Go computes
 //
 //	out[row, col] = x0 * x1 * x2
-func map11Go(c *kernel.Call) {
+func map12Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -493,12 +514,12 @@ func map11Go(c *kernel.Call) {
 	}
 }
 
-const map12Key = "map repeats 2: x0; x1; mul 0 1; x2; mul 2 3"
+const map13Key = "map repeats 2: x0; x1; mul 0 1; x2; mul 2 3"
 
-// map12Go computes
+// map13Go computes
 //
 //	out[row, col] = x0 * x1 * x2
-func map12Go(c *kernel.Call) {
+func map13Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)

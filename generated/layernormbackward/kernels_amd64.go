@@ -49,6 +49,34 @@ func map1AVX2(c *kernel.Call)
 //go:noescape
 func map1AVX512(c *kernel.Call)
 
+func along2() kernel.Routine {
+	return kernel.Routine{Key: along2Key, Portable: along2Go, AVX2: along2AVX2, AVX512: along2AVX512}
+}
+
+// along2AVX2 is along2Go in assembly.
+//
+//go:noescape
+func along2AVX2(c *kernel.Call)
+
+// along2AVX512 is along2Go in assembly.
+//
+//go:noescape
+func along2AVX512(c *kernel.Call)
+
+func across2() kernel.Routine {
+	return kernel.Routine{Key: across2Key, Portable: across2Go, AVX2: across2AVX2, AVX512: across2AVX512}
+}
+
+// across2AVX2 is across2Go in assembly.
+//
+//go:noescape
+func across2AVX2(c *kernel.Call)
+
+// across2AVX512 is across2Go in assembly.
+//
+//go:noescape
+func across2AVX512(c *kernel.Call)
+
 func map2() kernel.Routine {
 	return kernel.Routine{Key: map2Key, Portable: map2Go, AVX2: map2AVX2, AVX512: map2AVX512}
 }
@@ -90,34 +118,6 @@ func map4AVX2(c *kernel.Call)
 //
 //go:noescape
 func map4AVX512(c *kernel.Call)
-
-func along2() kernel.Routine {
-	return kernel.Routine{Key: along2Key, Portable: along2Go, AVX2: along2AVX2, AVX512: along2AVX512}
-}
-
-// along2AVX2 is along2Go in assembly.
-//
-//go:noescape
-func along2AVX2(c *kernel.Call)
-
-// along2AVX512 is along2Go in assembly.
-//
-//go:noescape
-func along2AVX512(c *kernel.Call)
-
-func across2() kernel.Routine {
-	return kernel.Routine{Key: across2Key, Portable: across2Go, AVX2: across2AVX2, AVX512: across2AVX512}
-}
-
-// across2AVX2 is across2Go in assembly.
-//
-//go:noescape
-func across2AVX2(c *kernel.Call)
-
-// across2AVX512 is across2Go in assembly.
-//
-//go:noescape
-func across2AVX512(c *kernel.Call)
 
 func map5() kernel.Routine {
 	return kernel.Routine{Key: map5Key, Portable: map5Go, AVX2: map5AVX2, AVX512: map5AVX512}
@@ -259,6 +259,20 @@ func map10AVX2(c *kernel.Call)
 //go:noescape
 func map10AVX512(c *kernel.Call)
 
+func map11() kernel.Routine {
+	return kernel.Routine{Key: map11Key, Portable: map11Go, AVX2: map11AVX2, AVX512: map11AVX512}
+}
+
+// map11AVX2 is map11Go in assembly.
+//
+//go:noescape
+func map11AVX2(c *kernel.Call)
+
+// map11AVX512 is map11Go in assembly.
+//
+//go:noescape
+func map11AVX512(c *kernel.Call)
+
 func along5() kernel.Routine {
 	return kernel.Routine{Key: along5Key, Portable: along5Go, AVX2: along5AVX2, AVX512: along5AVX512}
 }
@@ -287,20 +301,6 @@ func across5AVX2(c *kernel.Call)
 //go:noescape
 func across5AVX512(c *kernel.Call)
 
-func map11() kernel.Routine {
-	return kernel.Routine{Key: map11Key, Portable: map11Go, AVX2: map11AVX2, AVX512: map11AVX512}
-}
-
-// map11AVX2 is map11Go in assembly.
-//
-//go:noescape
-func map11AVX2(c *kernel.Call)
-
-// map11AVX512 is map11Go in assembly.
-//
-//go:noescape
-func map11AVX512(c *kernel.Call)
-
 func map12() kernel.Routine {
 	return kernel.Routine{Key: map12Key, Portable: map12Go, AVX2: map12AVX2, AVX512: map12AVX512}
 }
@@ -314,3 +314,17 @@ func map12AVX2(c *kernel.Call)
 //
 //go:noescape
 func map12AVX512(c *kernel.Call)
+
+func map13() kernel.Routine {
+	return kernel.Routine{Key: map13Key, Portable: map13Go, AVX2: map13AVX2, AVX512: map13AVX512}
+}
+
+// map13AVX2 is map13Go in assembly.
+//
+//go:noescape
+func map13AVX2(c *kernel.Call)
+
+// map13AVX512 is map13Go in assembly.
+//
+//go:noescape
+func map13AVX512(c *kernel.Call)

@@ -34,6 +34,24 @@ func map1() kernel.Routine {
 //go:noescape
 func map1NEON(c *kernel.Call)
 
+func along2() kernel.Routine {
+	return kernel.Routine{Key: along2Key, Portable: along2Go, NEON: along2NEON}
+}
+
+// along2NEON is along2Go in assembly.
+//
+//go:noescape
+func along2NEON(c *kernel.Call)
+
+func across2() kernel.Routine {
+	return kernel.Routine{Key: across2Key, Portable: across2Go, NEON: across2NEON}
+}
+
+// across2NEON is across2Go in assembly.
+//
+//go:noescape
+func across2NEON(c *kernel.Call)
+
 func map2() kernel.Routine {
 	return kernel.Routine{Key: map2Key, Portable: map2Go, NEON: map2NEON}
 }
@@ -60,24 +78,6 @@ func map4() kernel.Routine {
 //
 //go:noescape
 func map4NEON(c *kernel.Call)
-
-func along2() kernel.Routine {
-	return kernel.Routine{Key: along2Key, Portable: along2Go, NEON: along2NEON}
-}
-
-// along2NEON is along2Go in assembly.
-//
-//go:noescape
-func along2NEON(c *kernel.Call)
-
-func across2() kernel.Routine {
-	return kernel.Routine{Key: across2Key, Portable: across2Go, NEON: across2NEON}
-}
-
-// across2NEON is across2Go in assembly.
-//
-//go:noescape
-func across2NEON(c *kernel.Call)
 
 func map5() kernel.Routine {
 	return kernel.Routine{Key: map5Key, Portable: map5Go, NEON: map5NEON}
@@ -169,6 +169,15 @@ func map10() kernel.Routine {
 //go:noescape
 func map10NEON(c *kernel.Call)
 
+func map11() kernel.Routine {
+	return kernel.Routine{Key: map11Key, Portable: map11Go, NEON: map11NEON}
+}
+
+// map11NEON is map11Go in assembly.
+//
+//go:noescape
+func map11NEON(c *kernel.Call)
+
 func along5() kernel.Routine {
 	return kernel.Routine{Key: along5Key, Portable: along5Go, NEON: along5NEON}
 }
@@ -187,15 +196,6 @@ func across5() kernel.Routine {
 //go:noescape
 func across5NEON(c *kernel.Call)
 
-func map11() kernel.Routine {
-	return kernel.Routine{Key: map11Key, Portable: map11Go, NEON: map11NEON}
-}
-
-// map11NEON is map11Go in assembly.
-//
-//go:noescape
-func map11NEON(c *kernel.Call)
-
 func map12() kernel.Routine {
 	return kernel.Routine{Key: map12Key, Portable: map12Go, NEON: map12NEON}
 }
@@ -204,3 +204,12 @@ func map12() kernel.Routine {
 //
 //go:noescape
 func map12NEON(c *kernel.Call)
+
+func map13() kernel.Routine {
+	return kernel.Routine{Key: map13Key, Portable: map13Go, NEON: map13NEON}
+}
+
+// map13NEON is map13Go in assembly.
+//
+//go:noescape
+func map13NEON(c *kernel.Call)

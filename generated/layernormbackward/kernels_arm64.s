@@ -384,10 +384,578 @@ tail_end:
 	BLT row
 	RET
 
+// func along2NEON(c *Call)
+//
+//	out[row] = sum(col: x0 * (x1 - x2))
+TEXT ·along2NEON(SB), 0, $208-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	FMOVQ f00000000(R1), F27
+	MOVD 16(R0), R7
+	VDUP R7, V1.S4
+	FMOVQ f00000003(R1), F2
+	VAND V2.B16, V1.B16, V1.B16
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ lanes4(R1), F2
+	WORD $0x6ea2e43c // fcmgt v28.4s, v1.4s, v2.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	MOVD 168(R0), R15
+	MOVD 176(R0), R7
+	MADD R4, R15, R7, R15
+	MOVD 192(R0), R16
+	CBNZ R16, row_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+	FMOVQ F29, 16(R15)
+	FMOVQ F29, 32(R15)
+	FMOVQ F29, 48(R15)
+row_x2:
+	FMOVQ f00000000(R1), F0
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R13), F1
+	FMOVQ (R15), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 16(R13), F2
+	FMOVQ 16(R15), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 32(R13), F3
+	FMOVQ 32(R15), F4
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R13), F4
+	FMOVQ 48(R15), F5
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ (R11), F5
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	FMOVQ 16(R11), F5
+	VFMLA V2.S4, V5.S4, V1.S4
+	FMOVQ 32(R11), F2
+	VFMLA V3.S4, V2.S4, V1.S4
+	FMOVQ 48(R11), F2
+	VFMLA V4.S4, V2.S4, V1.S4
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	SUB $16, R5
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	ADD R16<<4, R15
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R13), F1
+	FMOVQ (R15), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ (R11), F2
+	VFMLA V1.S4, V2.S4, V0.S4
+	SUB $4, R5
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	ADD R16<<2, R15
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R13), [V1.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V1.S[2]
+	VLD1R (R15), [V2.S4]
+	ADD R9, R15, R7
+	VLD1 (R7), V2.S[1]
+	ADD R10, R15, R7
+	VLD1 (R7), V2.S[2]
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	VLD1R (R11), [V2.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V2.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V2.S[2]
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	VBIF V28.B16, V27.B16, V1.B16
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+
+tail_end:
+	VEXT $8, V0.B16, V0.B16, V29.B16
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	VEXT $4, V0.B16, V0.B16, V29.B16
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	MOVD 24(R0), R7
+	TBZ $0, R7, store
+	FMOVS (R2), F29
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+store:
+	FMOVS F0, (R2)
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func across2NEON(c *Call)
+//
+//	out[row, col] = sum(depth: x0 * (x1 - x2))
+TEXT ·across2NEON(SB), 0, $208-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V4.S4
+	FMOVQ f00000003(R1), F5
+	VAND V5.B16, V4.B16, V4.B16
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ lanes4(R1), F5
+	WORD $0x6ea5e49c // fcmgt v28.4s, v4.4s, v5.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ f00000000(R1), F0
+	FMOVQ f00000000(R1), F1
+	FMOVQ f00000000(R1), F2
+	FMOVQ f00000000(R1), F3
+	MOVD 24(R0), R7
+	TBZ $0, R7, by16_start
+	FMOVQ (R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
+by16_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 104(R0), R12
+	MOVD 112(R0), R7
+	MADD R4, R12, R7, R12
+	MOVD 128(R0), R7
+	MADD R8, R12, R7, R12
+	MOVD 136(R0), R14
+	MOVD 144(R0), R7
+	MADD R4, R14, R7, R14
+	MOVD 160(R0), R7
+	MADD R8, R14, R7, R14
+	MOVD 168(R0), R16
+	MOVD 176(R0), R7
+	MADD R4, R16, R7, R16
+	MOVD 192(R0), R7
+	MADD R8, R16, R7, R16
+	MOVD 8(R0), R6
+by16_depth:
+	MOVD R12, R11
+	MOVD 120(R0), R7
+	ADD R7, R12
+	MOVD 128(R0), R7
+	CBNZ R7, by16_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+by16_x0:
+	MOVD R14, R13
+	MOVD 152(R0), R7
+	ADD R7, R14
+	MOVD 160(R0), R7
+	CBNZ R7, by16_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+by16_x1:
+	MOVD R16, R15
+	MOVD 184(R0), R7
+	ADD R7, R16
+	MOVD 192(R0), R7
+	CBNZ R7, by16_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+	FMOVQ F29, 16(R15)
+	FMOVQ F29, 32(R15)
+	FMOVQ F29, 48(R15)
+by16_x2:
+	FMOVQ (R13), F4
+	FMOVQ (R15), F5
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 16(R13), F5
+	FMOVQ 16(R15), F6
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 32(R13), F6
+	FMOVQ 32(R15), F7
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 48(R13), F7
+	FMOVQ 48(R15), F8
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ (R11), F8
+	VFMLA V4.S4, V8.S4, V0.S4
+	FMOVQ 16(R11), F4
+	VFMLA V5.S4, V4.S4, V1.S4
+	FMOVQ 32(R11), F4
+	VFMLA V6.S4, V4.S4, V2.S4
+	FMOVQ 48(R11), F4
+	VFMLA V7.S4, V4.S4, V3.S4
+	SUB $1, R6
+	CBNZ R6, by16_depth
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ f00000000(R1), F0
+	MOVD 24(R0), R7
+	TBZ $0, R7, by4_start
+	FMOVQ (R2), F0
+by4_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 104(R0), R12
+	MOVD 112(R0), R7
+	MADD R4, R12, R7, R12
+	MOVD 128(R0), R7
+	MADD R8, R12, R7, R12
+	MOVD 136(R0), R14
+	MOVD 144(R0), R7
+	MADD R4, R14, R7, R14
+	MOVD 160(R0), R7
+	MADD R8, R14, R7, R14
+	MOVD 168(R0), R16
+	MOVD 176(R0), R7
+	MADD R4, R16, R7, R16
+	MOVD 192(R0), R7
+	MADD R8, R16, R7, R16
+	MOVD 8(R0), R6
+by4_depth:
+	MOVD R12, R11
+	MOVD 120(R0), R7
+	ADD R7, R12
+	MOVD 128(R0), R7
+	CBNZ R7, by4_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+by4_x0:
+	MOVD R14, R13
+	MOVD 152(R0), R7
+	ADD R7, R14
+	MOVD 160(R0), R7
+	CBNZ R7, by4_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+by4_x1:
+	MOVD R16, R15
+	MOVD 184(R0), R7
+	ADD R7, R16
+	MOVD 192(R0), R7
+	CBNZ R7, by4_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+by4_x2:
+	FMOVQ (R13), F4
+	FMOVQ (R15), F5
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ (R11), F5
+	VFMLA V4.S4, V5.S4, V0.S4
+	SUB $1, R6
+	CBNZ R6, by4_depth
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	FMOVQ f00000000(R1), F0
+	MOVD 24(R0), R7
+	TBZ $0, R7, tail_start
+	VLD1R (R2), [V0.S4]
+	ADD R9, R2, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R2, R7
+	VLD1 (R7), V0.S[2]
+tail_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 104(R0), R12
+	MOVD 112(R0), R7
+	MADD R4, R12, R7, R12
+	MOVD 128(R0), R7
+	MADD R8, R12, R7, R12
+	MOVD 136(R0), R14
+	MOVD 144(R0), R7
+	MADD R4, R14, R7, R14
+	MOVD 160(R0), R7
+	MADD R8, R14, R7, R14
+	MOVD 168(R0), R16
+	MOVD 176(R0), R7
+	MADD R4, R16, R7, R16
+	MOVD 192(R0), R7
+	MADD R8, R16, R7, R16
+	MOVD 8(R0), R6
+tail_depth:
+	MOVD R12, R11
+	MOVD 120(R0), R7
+	ADD R7, R12
+	MOVD 128(R0), R7
+	CBNZ R7, tail_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+tail_x0:
+	MOVD R14, R13
+	MOVD 152(R0), R7
+	ADD R7, R14
+	MOVD 160(R0), R7
+	CBNZ R7, tail_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+tail_x1:
+	MOVD R16, R15
+	MOVD 184(R0), R7
+	ADD R7, R16
+	MOVD 192(R0), R7
+	CBNZ R7, tail_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+tail_x2:
+	VLD1R (R13), [V4.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V4.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V4.S[2]
+	VLD1R (R15), [V5.S4]
+	ADD R9, R15, R7
+	VLD1 (R7), V5.S[1]
+	ADD R10, R15, R7
+	VLD1 (R7), V5.S[2]
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	VLD1R (R11), [V5.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V5.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V5.S[2]
+	VFMLA V4.S4, V5.S4, V0.S4
+	SUB $1, R6
+	CBNZ R6, tail_depth
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
 // func map2NEON(c *Call)
 //
+//	out[row, col] = x0 / (u0 * (x1 + u1))
+TEXT ·map2NEON(SB), 0, $144-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 32(R0), R7
+	ADD $4, R7
+	VLD1R (R7), [V28.S4]
+	MOVD 32(R0), R7
+	ADD $0, R7
+	VLD1R (R7), [V27.S4]
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41a // fcmgt v26.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R13), F0
+	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	FMOVQ 16(R13), F1
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	FMOVQ 32(R13), F2
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	FMOVQ 48(R13), F3
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	WORD $0x6e20df60 // fmul v0.4s, v27.4s, v0.4s
+	WORD $0x6e21df61 // fmul v1.4s, v27.4s, v1.4s
+	WORD $0x6e22df62 // fmul v2.4s, v27.4s, v2.4s
+	WORD $0x6e23df63 // fmul v3.4s, v27.4s, v3.4s
+	FMOVQ (R11), F4
+	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
+	FMOVQ 16(R11), F4
+	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
+	FMOVQ 32(R11), F4
+	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
+	FMOVQ 48(R11), F4
+	WORD $0x6e23fc83 // fdiv v3.4s, v4.4s, v3.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R13), F0
+	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	WORD $0x6e20df60 // fmul v0.4s, v27.4s, v0.4s
+	FMOVQ (R11), F1
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R13), [V0.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V0.S[2]
+	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	WORD $0x6e20df60 // fmul v0.4s, v27.4s, v0.4s
+	VLD1R (R11), [V1.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map3NEON(c *Call)
+//
 //	out[row, col] = 1 / sqrt(x0 + u0)
-TEXT ·map2NEON(SB), 0, $80-8
+TEXT ·map3NEON(SB), 0, $80-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	FMOVQ f3f800000(R1), F27
@@ -493,157 +1061,559 @@ tail_end:
 	BLT row
 	RET
 
-// func map3NEON(c *Call)
-//
-//	out[row, col] = (x0 - x1) * x2
-TEXT ·map3NEON(SB), 0, $208-8
-	MOVD c+0(FP), R0
-	MOVD $pool<>(SB), R1
-	MOVD 16(R0), R7
-	VDUP R7, V0.S4
-	FMOVQ f00000003(R1), F1
-	VAND V1.B16, V0.B16, V0.B16
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ lanes4(R1), F1
-	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
-	MOVD ZR, R4
-
-row:
-	MOVD 16(R0), R5
-	MOVD 40(R0), R2
-	MOVD 48(R0), R7
-	MADD R4, R2, R7, R2
-	MOVD 104(R0), R11
-	MOVD 112(R0), R7
-	MADD R4, R11, R7, R11
-	MOVD 128(R0), R12
-	CBNZ R12, row_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F29, 32(R11)
-	FMOVQ F29, 48(R11)
-row_x0:
-	MOVD 136(R0), R13
-	MOVD 144(R0), R7
-	MADD R4, R13, R7, R13
-	MOVD 160(R0), R14
-	CBNZ R14, row_x1
-	VLD1R (R13), [V29.S4]
-	ADD $80, RSP, R13
-	FMOVQ F29, (R13)
-	FMOVQ F29, 16(R13)
-	FMOVQ F29, 32(R13)
-	FMOVQ F29, 48(R13)
-row_x1:
-	MOVD 168(R0), R15
-	MOVD 176(R0), R7
-	MADD R4, R15, R7, R15
-	MOVD 192(R0), R16
-	CBNZ R16, row_x2
-	VLD1R (R15), [V29.S4]
-	ADD $144, RSP, R15
-	FMOVQ F29, (R15)
-	FMOVQ F29, 16(R15)
-	FMOVQ F29, 32(R15)
-	FMOVQ F29, 48(R15)
-row_x2:
-	CMP $16, R5
-	BLT by16_end
-
-by16:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVQ 16(R11), F1
-	FMOVQ 16(R13), F2
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R11), F2
-	FMOVQ 32(R13), F3
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R11), F3
-	FMOVQ 48(R13), F4
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	FMOVQ (R15), F4
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R15), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R15), F4
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R15), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ F0, (R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	SUB $16, R5
-	ADD $64, R2
-	ADD R12<<4, R11
-	ADD R14<<4, R13
-	ADD R16<<4, R15
-	CMP $16, R5
-	BGE by16
-
-by16_end:
-	CMP $4, R5
-	BLT by4_end
-
-by4:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVQ (R15), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ F0, (R2)
-	SUB $4, R5
-	ADD $16, R2
-	ADD R12<<2, R11
-	ADD R14<<2, R13
-	ADD R16<<2, R15
-	CMP $4, R5
-	BGE by4
-
-by4_end:
-	CBZ R5, tail_end
-	AND $2, R5, R9
-	LSL $1, R9
-	SUB $1, R5, R10
-	LSL $2, R10
-	VLD1R (R11), [V0.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V0.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V0.S[2]
-	VLD1R (R13), [V1.S4]
-	ADD R9, R13, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R13, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	VLD1R (R15), [V1.S4]
-	ADD R9, R15, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R15, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R10, R2, R7
-	VST1 V0.S[2], (R7)
-	ADD R9, R2, R7
-	VST1 V0.S[1], (R7)
-	FMOVS F0, (R2)
-
-tail_end:
-	ADD $1, R4
-	MOVD (R0), R7
-	CMP R7, R4
-	BLT row
-	RET
-
 // func map4NEON(c *Call)
 //
-//	out[row, col] = (x0 - x1) * x2
-TEXT ·map4NEON(SB), 0, $208-8
+//	out[row, col] = (x0 - x1 - (x2 - x3) * x4) * x5
+TEXT ·map4NEON(SB), 0, $400-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	MOVD 168(R0), R15
+	MOVD 176(R0), R7
+	MADD R4, R15, R7, R15
+	MOVD 192(R0), R16
+	CBNZ R16, row_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+	FMOVQ F29, 16(R15)
+	FMOVQ F29, 32(R15)
+	FMOVQ F29, 48(R15)
+row_x2:
+	MOVD 200(R0), R17
+	MOVD 208(R0), R7
+	MADD R4, R17, R7, R17
+	MOVD 224(R0), R19
+	CBNZ R19, row_x3
+	VLD1R (R17), [V29.S4]
+	ADD $208, RSP, R17
+	FMOVQ F29, (R17)
+	FMOVQ F29, 16(R17)
+	FMOVQ F29, 32(R17)
+	FMOVQ F29, 48(R17)
+row_x3:
+	MOVD 232(R0), R20
+	MOVD 240(R0), R7
+	MADD R4, R20, R7, R20
+	MOVD 256(R0), R21
+	CBNZ R21, row_x4
+	VLD1R (R20), [V29.S4]
+	ADD $272, RSP, R20
+	FMOVQ F29, (R20)
+	FMOVQ F29, 16(R20)
+	FMOVQ F29, 32(R20)
+	FMOVQ F29, 48(R20)
+row_x4:
+	MOVD 264(R0), R22
+	MOVD 272(R0), R7
+	MADD R4, R22, R7, R22
+	MOVD 288(R0), R23
+	CBNZ R23, row_x5
+	VLD1R (R22), [V29.S4]
+	ADD $336, RSP, R22
+	FMOVQ F29, (R22)
+	FMOVQ F29, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F29, 48(R22)
+row_x5:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R15), F0
+	FMOVQ (R17), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R15), F1
+	FMOVQ 16(R17), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R15), F2
+	FMOVQ 32(R17), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R15), F3
+	FMOVQ 48(R17), F4
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	FMOVQ (R11), F4
+	FMOVQ (R13), F5
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 16(R11), F5
+	FMOVQ 16(R13), F6
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 32(R11), F6
+	FMOVQ 32(R13), F7
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 48(R11), F7
+	FMOVQ 48(R13), F8
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ (R20), F8
+	VFMLS V8.S4, V0.S4, V4.S4
+	FMOVQ 16(R20), F0
+	VFMLS V0.S4, V1.S4, V5.S4
+	FMOVQ 32(R20), F0
+	VFMLS V0.S4, V2.S4, V6.S4
+	FMOVQ 48(R20), F0
+	VFMLS V0.S4, V3.S4, V7.S4
+	FMOVQ (R22), F0
+	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
+	FMOVQ 16(R22), F1
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	FMOVQ 32(R22), F2
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	FMOVQ 48(R22), F3
+	WORD $0x6e23dce3 // fmul v3.4s, v7.4s, v3.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	ADD R16<<4, R15
+	ADD R19<<4, R17
+	ADD R21<<4, R20
+	ADD R23<<4, R22
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R15), F0
+	FMOVQ (R17), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ (R11), F1
+	FMOVQ (R13), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ (R20), F2
+	VFMLS V2.S4, V0.S4, V1.S4
+	FMOVQ (R22), F0
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	ADD R16<<2, R15
+	ADD R19<<2, R17
+	ADD R21<<2, R20
+	ADD R23<<2, R22
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R15), [V0.S4]
+	ADD R9, R15, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R15, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R17), [V1.S4]
+	ADD R9, R17, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R17, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	VLD1R (R20), [V1.S4]
+	ADD R9, R20, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R20, R7
+	VLD1 (R7), V1.S[2]
+	VLD1R (R11), [V2.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V2.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V2.S[2]
+	VLD1R (R13), [V3.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V3.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V3.S[2]
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VFMLS V1.S4, V0.S4, V2.S4
+	VLD1R (R22), [V0.S4]
+	ADD R9, R22, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R22, R7
+	VLD1 (R7), V0.S[2]
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map5NEON(c *Call)
+//
+//	out[row, col] = (x0 - x1 - (x2 - x3) * x4) * x5
+TEXT ·map5NEON(SB), 0, $400-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	MOVD 168(R0), R15
+	MOVD 176(R0), R7
+	MADD R4, R15, R7, R15
+	MOVD 192(R0), R16
+	CBNZ R16, row_x2
+	VLD1R (R15), [V29.S4]
+	ADD $144, RSP, R15
+	FMOVQ F29, (R15)
+	FMOVQ F29, 16(R15)
+	FMOVQ F29, 32(R15)
+	FMOVQ F29, 48(R15)
+row_x2:
+	MOVD 200(R0), R17
+	MOVD 208(R0), R7
+	MADD R4, R17, R7, R17
+	MOVD 224(R0), R19
+	CBNZ R19, row_x3
+	VLD1R (R17), [V29.S4]
+	ADD $208, RSP, R17
+	FMOVQ F29, (R17)
+	FMOVQ F29, 16(R17)
+	FMOVQ F29, 32(R17)
+	FMOVQ F29, 48(R17)
+row_x3:
+	MOVD 232(R0), R20
+	MOVD 240(R0), R7
+	MADD R4, R20, R7, R20
+	MOVD 256(R0), R21
+	CBNZ R21, row_x4
+	VLD1R (R20), [V29.S4]
+	ADD $272, RSP, R20
+	FMOVQ F29, (R20)
+	FMOVQ F29, 16(R20)
+	FMOVQ F29, 32(R20)
+	FMOVQ F29, 48(R20)
+row_x4:
+	MOVD 264(R0), R22
+	MOVD 272(R0), R7
+	MADD R4, R22, R7, R22
+	MOVD 288(R0), R23
+	CBNZ R23, row_x5
+	VLD1R (R22), [V29.S4]
+	ADD $336, RSP, R22
+	FMOVQ F29, (R22)
+	FMOVQ F29, 16(R22)
+	FMOVQ F29, 32(R22)
+	FMOVQ F29, 48(R22)
+row_x5:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R15), F0
+	FMOVQ (R17), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R15), F1
+	FMOVQ 16(R17), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R15), F2
+	FMOVQ 32(R17), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R15), F3
+	FMOVQ 48(R17), F4
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	FMOVQ (R11), F4
+	FMOVQ (R13), F5
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 16(R11), F5
+	FMOVQ 16(R13), F6
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 32(R11), F6
+	FMOVQ 32(R13), F7
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 48(R11), F7
+	FMOVQ 48(R13), F8
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ (R20), F8
+	VFMLS V8.S4, V0.S4, V4.S4
+	FMOVQ 16(R20), F0
+	VFMLS V0.S4, V1.S4, V5.S4
+	FMOVQ 32(R20), F0
+	VFMLS V0.S4, V2.S4, V6.S4
+	FMOVQ 48(R20), F0
+	VFMLS V0.S4, V3.S4, V7.S4
+	FMOVQ (R22), F0
+	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
+	FMOVQ 16(R22), F1
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
+	FMOVQ 32(R22), F2
+	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
+	FMOVQ 48(R22), F3
+	WORD $0x6e23dce3 // fmul v3.4s, v7.4s, v3.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	ADD R16<<4, R15
+	ADD R19<<4, R17
+	ADD R21<<4, R20
+	ADD R23<<4, R22
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R15), F0
+	FMOVQ (R17), F1
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ (R11), F1
+	FMOVQ (R13), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ (R20), F2
+	VFMLS V2.S4, V0.S4, V1.S4
+	FMOVQ (R22), F0
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	ADD R16<<2, R15
+	ADD R19<<2, R17
+	ADD R21<<2, R20
+	ADD R23<<2, R22
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R15), [V0.S4]
+	ADD R9, R15, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R15, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R17), [V1.S4]
+	ADD R9, R17, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R17, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	VLD1R (R20), [V1.S4]
+	ADD R9, R20, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R20, R7
+	VLD1 (R7), V1.S[2]
+	VLD1R (R11), [V2.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V2.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V2.S[2]
+	VLD1R (R13), [V3.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V3.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V3.S[2]
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
+	VFMLS V1.S4, V0.S4, V2.S4
+	VLD1R (R22), [V0.S4]
+	ADD R9, R22, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R22, R7
+	VLD1 (R7), V0.S[2]
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map6NEON(c *Call)
+//
+//	out[row, col] = x0
+TEXT ·map6NEON(SB), 0, $80-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ 16(R11), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R11), F3
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map7NEON(c *Call)
+//
+//	out[row, col] = x0 * (x1 - x2)
+TEXT ·map7NEON(SB), 0, $208-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -700,26 +1670,26 @@ row_x2:
 	BLT by16_end
 
 by16:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
+	FMOVQ (R13), F0
+	FMOVQ (R15), F1
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVQ 16(R11), F1
-	FMOVQ 16(R13), F2
+	FMOVQ 16(R13), F1
+	FMOVQ 16(R15), F2
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R11), F2
-	FMOVQ 32(R13), F3
+	FMOVQ 32(R13), F2
+	FMOVQ 32(R15), F3
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R11), F3
-	FMOVQ 48(R13), F4
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	FMOVQ (R15), F4
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R15), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R15), F4
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R13), F3
 	FMOVQ 48(R15), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	FMOVQ (R11), F4
+	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
+	FMOVQ 16(R11), F4
+	WORD $0x6e21dc81 // fmul v1.4s, v4.4s, v1.4s
+	FMOVQ 32(R11), F4
+	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
+	FMOVQ 48(R11), F4
+	WORD $0x6e23dc83 // fmul v3.4s, v4.4s, v3.4s
 	FMOVQ F0, (R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
@@ -737,11 +1707,11 @@ by16_end:
 	BLT by4_end
 
 by4:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ (R13), F0
 	FMOVQ (R15), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	FMOVQ (R11), F1
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	FMOVQ F0, (R2)
 	SUB $4, R5
 	ADD $16, R2
@@ -757,23 +1727,23 @@ by4_end:
 	LSL $1, R9
 	SUB $1, R5, R10
 	LSL $2, R10
-	VLD1R (R11), [V0.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V0.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V0.S[2]
-	VLD1R (R13), [V1.S4]
+	VLD1R (R13), [V0.S4]
 	ADD R9, R13, R7
-	VLD1 (R7), V1.S[1]
+	VLD1 (R7), V0.S[1]
 	ADD R10, R13, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	VLD1 (R7), V0.S[2]
 	VLD1R (R15), [V1.S4]
 	ADD R9, R15, R7
 	VLD1 (R7), V1.S[1]
 	ADD R10, R15, R7
 	VLD1 (R7), V1.S[2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	VLD1R (R11), [V1.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	ADD R10, R2, R7
 	VST1 V0.S[2], (R7)
 	ADD R9, R2, R7
@@ -787,10 +1757,10 @@ tail_end:
 	BLT row
 	RET
 
-// func along2NEON(c *Call)
+// func along3NEON(c *Call)
 //
 //	out[row] = sum(col: x0 * x1)
-TEXT ·along2NEON(SB), 0, $144-8
+TEXT ·along3NEON(SB), 0, $144-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	FMOVQ f00000000(R1), F27
@@ -907,10 +1877,10 @@ store:
 	BLT row
 	RET
 
-// func across2NEON(c *Call)
+// func across3NEON(c *Call)
 //
 //	out[row, col] = sum(depth: x0 * x1)
-TEXT ·across2NEON(SB), 0, $144-8
+TEXT ·across3NEON(SB), 0, $144-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -1129,896 +2099,10 @@ tail_end:
 	BLT row
 	RET
 
-// func map5NEON(c *Call)
-//
-//	out[row, col] = (x0 - x1 - x2 * x3) * x4
-TEXT ·map5NEON(SB), 0, $336-8
-	MOVD c+0(FP), R0
-	MOVD $pool<>(SB), R1
-	MOVD 16(R0), R7
-	VDUP R7, V0.S4
-	FMOVQ f00000003(R1), F1
-	VAND V1.B16, V0.B16, V0.B16
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ lanes4(R1), F1
-	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
-	MOVD ZR, R4
-
-row:
-	MOVD 16(R0), R5
-	MOVD 40(R0), R2
-	MOVD 48(R0), R7
-	MADD R4, R2, R7, R2
-	MOVD 104(R0), R11
-	MOVD 112(R0), R7
-	MADD R4, R11, R7, R11
-	MOVD 128(R0), R12
-	CBNZ R12, row_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F29, 32(R11)
-	FMOVQ F29, 48(R11)
-row_x0:
-	MOVD 136(R0), R13
-	MOVD 144(R0), R7
-	MADD R4, R13, R7, R13
-	MOVD 160(R0), R14
-	CBNZ R14, row_x1
-	VLD1R (R13), [V29.S4]
-	ADD $80, RSP, R13
-	FMOVQ F29, (R13)
-	FMOVQ F29, 16(R13)
-	FMOVQ F29, 32(R13)
-	FMOVQ F29, 48(R13)
-row_x1:
-	MOVD 168(R0), R15
-	MOVD 176(R0), R7
-	MADD R4, R15, R7, R15
-	MOVD 192(R0), R16
-	CBNZ R16, row_x2
-	VLD1R (R15), [V29.S4]
-	ADD $144, RSP, R15
-	FMOVQ F29, (R15)
-	FMOVQ F29, 16(R15)
-	FMOVQ F29, 32(R15)
-	FMOVQ F29, 48(R15)
-row_x2:
-	MOVD 200(R0), R17
-	MOVD 208(R0), R7
-	MADD R4, R17, R7, R17
-	MOVD 224(R0), R19
-	CBNZ R19, row_x3
-	VLD1R (R17), [V29.S4]
-	ADD $208, RSP, R17
-	FMOVQ F29, (R17)
-	FMOVQ F29, 16(R17)
-	FMOVQ F29, 32(R17)
-	FMOVQ F29, 48(R17)
-row_x3:
-	MOVD 232(R0), R20
-	MOVD 240(R0), R7
-	MADD R4, R20, R7, R20
-	MOVD 256(R0), R21
-	CBNZ R21, row_x4
-	VLD1R (R20), [V29.S4]
-	ADD $272, RSP, R20
-	FMOVQ F29, (R20)
-	FMOVQ F29, 16(R20)
-	FMOVQ F29, 32(R20)
-	FMOVQ F29, 48(R20)
-row_x4:
-	CMP $16, R5
-	BLT by16_end
-
-by16:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVQ 16(R11), F1
-	FMOVQ 16(R13), F2
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R11), F2
-	FMOVQ 32(R13), F3
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R11), F3
-	FMOVQ 48(R13), F4
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	FMOVQ (R15), F4
-	FMOVQ (R17), F5
-	VFMLS V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R15), F4
-	FMOVQ 16(R17), F5
-	VFMLS V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R15), F4
-	FMOVQ 32(R17), F5
-	VFMLS V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R15), F4
-	FMOVQ 48(R17), F5
-	VFMLS V5.S4, V4.S4, V3.S4
-	FMOVQ (R20), F4
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R20), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R20), F4
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R20), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ F0, (R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	SUB $16, R5
-	ADD $64, R2
-	ADD R12<<4, R11
-	ADD R14<<4, R13
-	ADD R16<<4, R15
-	ADD R19<<4, R17
-	ADD R21<<4, R20
-	CMP $16, R5
-	BGE by16
-
-by16_end:
-	CMP $4, R5
-	BLT by4_end
-
-by4:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVQ (R15), F1
-	FMOVQ (R17), F2
-	VFMLS V2.S4, V1.S4, V0.S4
-	FMOVQ (R20), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ F0, (R2)
-	SUB $4, R5
-	ADD $16, R2
-	ADD R12<<2, R11
-	ADD R14<<2, R13
-	ADD R16<<2, R15
-	ADD R19<<2, R17
-	ADD R21<<2, R20
-	CMP $4, R5
-	BGE by4
-
-by4_end:
-	CBZ R5, tail_end
-	AND $2, R5, R9
-	LSL $1, R9
-	SUB $1, R5, R10
-	LSL $2, R10
-	VLD1R (R11), [V0.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V0.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V0.S[2]
-	VLD1R (R13), [V1.S4]
-	ADD R9, R13, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R13, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	VLD1R (R15), [V1.S4]
-	ADD R9, R15, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R15, R7
-	VLD1 (R7), V1.S[2]
-	VLD1R (R17), [V2.S4]
-	ADD R9, R17, R7
-	VLD1 (R7), V2.S[1]
-	ADD R10, R17, R7
-	VLD1 (R7), V2.S[2]
-	VFMLS V2.S4, V1.S4, V0.S4
-	VLD1R (R20), [V1.S4]
-	ADD R9, R20, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R20, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R10, R2, R7
-	VST1 V0.S[2], (R7)
-	ADD R9, R2, R7
-	VST1 V0.S[1], (R7)
-	FMOVS F0, (R2)
-
-tail_end:
-	ADD $1, R4
-	MOVD (R0), R7
-	CMP R7, R4
-	BLT row
-	RET
-
-// func map6NEON(c *Call)
-//
-//	out[row, col] = (x0 - x1 - x2 * x3) * x4
-TEXT ·map6NEON(SB), 0, $336-8
-	MOVD c+0(FP), R0
-	MOVD $pool<>(SB), R1
-	MOVD 16(R0), R7
-	VDUP R7, V0.S4
-	FMOVQ f00000003(R1), F1
-	VAND V1.B16, V0.B16, V0.B16
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ lanes4(R1), F1
-	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
-	MOVD ZR, R4
-
-row:
-	MOVD 16(R0), R5
-	MOVD 40(R0), R2
-	MOVD 48(R0), R7
-	MADD R4, R2, R7, R2
-	MOVD 104(R0), R11
-	MOVD 112(R0), R7
-	MADD R4, R11, R7, R11
-	MOVD 128(R0), R12
-	CBNZ R12, row_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F29, 32(R11)
-	FMOVQ F29, 48(R11)
-row_x0:
-	MOVD 136(R0), R13
-	MOVD 144(R0), R7
-	MADD R4, R13, R7, R13
-	MOVD 160(R0), R14
-	CBNZ R14, row_x1
-	VLD1R (R13), [V29.S4]
-	ADD $80, RSP, R13
-	FMOVQ F29, (R13)
-	FMOVQ F29, 16(R13)
-	FMOVQ F29, 32(R13)
-	FMOVQ F29, 48(R13)
-row_x1:
-	MOVD 168(R0), R15
-	MOVD 176(R0), R7
-	MADD R4, R15, R7, R15
-	MOVD 192(R0), R16
-	CBNZ R16, row_x2
-	VLD1R (R15), [V29.S4]
-	ADD $144, RSP, R15
-	FMOVQ F29, (R15)
-	FMOVQ F29, 16(R15)
-	FMOVQ F29, 32(R15)
-	FMOVQ F29, 48(R15)
-row_x2:
-	MOVD 200(R0), R17
-	MOVD 208(R0), R7
-	MADD R4, R17, R7, R17
-	MOVD 224(R0), R19
-	CBNZ R19, row_x3
-	VLD1R (R17), [V29.S4]
-	ADD $208, RSP, R17
-	FMOVQ F29, (R17)
-	FMOVQ F29, 16(R17)
-	FMOVQ F29, 32(R17)
-	FMOVQ F29, 48(R17)
-row_x3:
-	MOVD 232(R0), R20
-	MOVD 240(R0), R7
-	MADD R4, R20, R7, R20
-	MOVD 256(R0), R21
-	CBNZ R21, row_x4
-	VLD1R (R20), [V29.S4]
-	ADD $272, RSP, R20
-	FMOVQ F29, (R20)
-	FMOVQ F29, 16(R20)
-	FMOVQ F29, 32(R20)
-	FMOVQ F29, 48(R20)
-row_x4:
-	CMP $16, R5
-	BLT by16_end
-
-by16:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVQ 16(R11), F1
-	FMOVQ 16(R13), F2
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ 32(R11), F2
-	FMOVQ 32(R13), F3
-	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	FMOVQ 48(R11), F3
-	FMOVQ 48(R13), F4
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	FMOVQ (R15), F4
-	FMOVQ (R17), F5
-	VFMLS V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R15), F4
-	FMOVQ 16(R17), F5
-	VFMLS V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R15), F4
-	FMOVQ 32(R17), F5
-	VFMLS V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R15), F4
-	FMOVQ 48(R17), F5
-	VFMLS V5.S4, V4.S4, V3.S4
-	FMOVQ (R20), F4
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R20), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R20), F4
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R20), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ F0, (R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	SUB $16, R5
-	ADD $64, R2
-	ADD R12<<4, R11
-	ADD R14<<4, R13
-	ADD R16<<4, R15
-	ADD R19<<4, R17
-	ADD R21<<4, R20
-	CMP $16, R5
-	BGE by16
-
-by16_end:
-	CMP $4, R5
-	BLT by4_end
-
-by4:
-	FMOVQ (R11), F0
-	FMOVQ (R13), F1
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	FMOVQ (R15), F1
-	FMOVQ (R17), F2
-	VFMLS V2.S4, V1.S4, V0.S4
-	FMOVQ (R20), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	FMOVQ F0, (R2)
-	SUB $4, R5
-	ADD $16, R2
-	ADD R12<<2, R11
-	ADD R14<<2, R13
-	ADD R16<<2, R15
-	ADD R19<<2, R17
-	ADD R21<<2, R20
-	CMP $4, R5
-	BGE by4
-
-by4_end:
-	CBZ R5, tail_end
-	AND $2, R5, R9
-	LSL $1, R9
-	SUB $1, R5, R10
-	LSL $2, R10
-	VLD1R (R11), [V0.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V0.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V0.S[2]
-	VLD1R (R13), [V1.S4]
-	ADD R9, R13, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R13, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
-	VLD1R (R15), [V1.S4]
-	ADD R9, R15, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R15, R7
-	VLD1 (R7), V1.S[2]
-	VLD1R (R17), [V2.S4]
-	ADD R9, R17, R7
-	VLD1 (R7), V2.S[1]
-	ADD R10, R17, R7
-	VLD1 (R7), V2.S[2]
-	VFMLS V2.S4, V1.S4, V0.S4
-	VLD1R (R20), [V1.S4]
-	ADD R9, R20, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R20, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	ADD R10, R2, R7
-	VST1 V0.S[2], (R7)
-	ADD R9, R2, R7
-	VST1 V0.S[1], (R7)
-	FMOVS F0, (R2)
-
-tail_end:
-	ADD $1, R4
-	MOVD (R0), R7
-	CMP R7, R4
-	BLT row
-	RET
-
-// func map7NEON(c *Call)
-//
-//	out[row, col] = x0
-TEXT ·map7NEON(SB), 0, $80-8
-	MOVD c+0(FP), R0
-	MOVD $pool<>(SB), R1
-	MOVD 16(R0), R7
-	VDUP R7, V0.S4
-	FMOVQ f00000003(R1), F1
-	VAND V1.B16, V0.B16, V0.B16
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ lanes4(R1), F1
-	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
-	MOVD ZR, R4
-
-row:
-	MOVD 16(R0), R5
-	MOVD 40(R0), R2
-	MOVD 48(R0), R7
-	MADD R4, R2, R7, R2
-	MOVD 104(R0), R11
-	MOVD 112(R0), R7
-	MADD R4, R11, R7, R11
-	MOVD 128(R0), R12
-	CBNZ R12, row_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F29, 32(R11)
-	FMOVQ F29, 48(R11)
-row_x0:
-	CMP $16, R5
-	BLT by16_end
-
-by16:
-	FMOVQ (R11), F0
-	FMOVQ 16(R11), F1
-	FMOVQ 32(R11), F2
-	FMOVQ 48(R11), F3
-	FMOVQ F0, (R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	SUB $16, R5
-	ADD $64, R2
-	ADD R12<<4, R11
-	CMP $16, R5
-	BGE by16
-
-by16_end:
-	CMP $4, R5
-	BLT by4_end
-
-by4:
-	FMOVQ (R11), F0
-	FMOVQ F0, (R2)
-	SUB $4, R5
-	ADD $16, R2
-	ADD R12<<2, R11
-	CMP $4, R5
-	BGE by4
-
-by4_end:
-	CBZ R5, tail_end
-	AND $2, R5, R9
-	LSL $1, R9
-	SUB $1, R5, R10
-	LSL $2, R10
-	VLD1R (R11), [V0.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V0.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V0.S[2]
-	ADD R10, R2, R7
-	VST1 V0.S[2], (R7)
-	ADD R9, R2, R7
-	VST1 V0.S[1], (R7)
-	FMOVS F0, (R2)
-
-tail_end:
-	ADD $1, R4
-	MOVD (R0), R7
-	CMP R7, R4
-	BLT row
-	RET
-
-// func along3NEON(c *Call)
-//
-//	keep[row, col] = x0 * x1
-//	out[row] = sum(col: keep[row, col])
-TEXT ·along3NEON(SB), 0, $144-8
-	MOVD c+0(FP), R0
-	MOVD $pool<>(SB), R1
-	FMOVQ f00000000(R1), F27
-	MOVD 16(R0), R7
-	VDUP R7, V1.S4
-	FMOVQ f00000003(R1), F2
-	VAND V2.B16, V1.B16, V1.B16
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	FMOVQ lanes4(R1), F2
-	WORD $0x6ea2e43c // fcmgt v28.4s, v1.4s, v2.4s
-	MOVD ZR, R4
-
-row:
-	MOVD 16(R0), R5
-	MOVD 40(R0), R2
-	MOVD 48(R0), R7
-	MADD R4, R2, R7, R2
-	MOVD 72(R0), R3
-	MOVD 80(R0), R7
-	MADD R4, R3, R7, R3
-	MOVD 104(R0), R11
-	MOVD 112(R0), R7
-	MADD R4, R11, R7, R11
-	MOVD 128(R0), R12
-	CBNZ R12, row_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F29, 32(R11)
-	FMOVQ F29, 48(R11)
-row_x0:
-	MOVD 136(R0), R13
-	MOVD 144(R0), R7
-	MADD R4, R13, R7, R13
-	MOVD 160(R0), R14
-	CBNZ R14, row_x1
-	VLD1R (R13), [V29.S4]
-	ADD $80, RSP, R13
-	FMOVQ F29, (R13)
-	FMOVQ F29, 16(R13)
-	FMOVQ F29, 32(R13)
-	FMOVQ F29, 48(R13)
-row_x1:
-	FMOVQ f00000000(R1), F0
-	CMP $16, R5
-	BLT by16_end
-
-by16:
-	FMOVQ (R11), F1
-	FMOVQ (R13), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ 16(R11), F2
-	FMOVQ 16(R13), F3
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	FMOVQ 32(R11), F3
-	FMOVQ 32(R13), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	FMOVQ 48(R11), F4
-	FMOVQ 48(R13), F5
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	FMOVQ F1, (R3)
-	FMOVQ F2, 16(R3)
-	FMOVQ F3, 32(R3)
-	FMOVQ F4, 48(R3)
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	SUB $16, R5
-	ADD $64, R3
-	ADD R12<<4, R11
-	ADD R14<<4, R13
-	CMP $16, R5
-	BGE by16
-
-by16_end:
-	CMP $4, R5
-	BLT by4_end
-
-by4:
-	FMOVQ (R11), F1
-	FMOVQ (R13), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	FMOVQ F1, (R3)
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	SUB $4, R5
-	ADD $16, R3
-	ADD R12<<2, R11
-	ADD R14<<2, R13
-	CMP $4, R5
-	BGE by4
-
-by4_end:
-	CBZ R5, tail_end
-	AND $2, R5, R9
-	LSL $1, R9
-	SUB $1, R5, R10
-	LSL $2, R10
-	VLD1R (R11), [V1.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V1.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V1.S[2]
-	VLD1R (R13), [V2.S4]
-	ADD R9, R13, R7
-	VLD1 (R7), V2.S[1]
-	ADD R10, R13, R7
-	VLD1 (R7), V2.S[2]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	ADD R10, R3, R7
-	VST1 V1.S[2], (R7)
-	ADD R9, R3, R7
-	VST1 V1.S[1], (R7)
-	FMOVS F1, (R3)
-	VBIF V28.B16, V27.B16, V1.B16
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-
-tail_end:
-	VEXT $8, V0.B16, V0.B16, V29.B16
-	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
-	VEXT $4, V0.B16, V0.B16, V29.B16
-	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
-	MOVD 24(R0), R7
-	TBZ $0, R7, store
-	FMOVS (R2), F29
-	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
-store:
-	FMOVS F0, (R2)
-	ADD $1, R4
-	MOVD (R0), R7
-	CMP R7, R4
-	BLT row
-	RET
-
-// func across3NEON(c *Call)
-//
-//	keep[row, depth, col] = x0 * x1
-//	out[row, col] = sum(depth: keep[row, depth, col])
-TEXT ·across3NEON(SB), 0, $144-8
-	MOVD c+0(FP), R0
-	MOVD $pool<>(SB), R1
-	MOVD 16(R0), R7
-	VDUP R7, V4.S4
-	FMOVQ f00000003(R1), F5
-	VAND V5.B16, V4.B16, V4.B16
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	FMOVQ lanes4(R1), F5
-	WORD $0x6ea5e49c // fcmgt v28.4s, v4.4s, v5.4s
-	MOVD ZR, R4
-
-row:
-	MOVD 16(R0), R5
-	MOVD 40(R0), R2
-	MOVD 48(R0), R7
-	MADD R4, R2, R7, R2
-	CMP $16, R5
-	BLT by16_end
-
-by16:
-	FMOVQ f00000000(R1), F0
-	FMOVQ f00000000(R1), F1
-	FMOVQ f00000000(R1), F2
-	FMOVQ f00000000(R1), F3
-	MOVD 24(R0), R7
-	TBZ $0, R7, by16_start
-	FMOVQ (R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	FMOVQ 48(R2), F3
-by16_start:
-	MOVD 16(R0), R8
-	SUB R5, R8
-	MOVD 104(R0), R12
-	MOVD 112(R0), R7
-	MADD R4, R12, R7, R12
-	MOVD 128(R0), R7
-	MADD R8, R12, R7, R12
-	MOVD 136(R0), R14
-	MOVD 144(R0), R7
-	MADD R4, R14, R7, R14
-	MOVD 160(R0), R7
-	MADD R8, R14, R7, R14
-	MOVD 72(R0), R3
-	MOVD 80(R0), R7
-	MADD R4, R3, R7, R3
-	ADD R8<<2, R3
-	MOVD 8(R0), R6
-by16_depth:
-	MOVD R12, R11
-	MOVD 120(R0), R7
-	ADD R7, R12
-	MOVD 128(R0), R7
-	CBNZ R7, by16_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F29, 32(R11)
-	FMOVQ F29, 48(R11)
-by16_x0:
-	MOVD R14, R13
-	MOVD 152(R0), R7
-	ADD R7, R14
-	MOVD 160(R0), R7
-	CBNZ R7, by16_x1
-	VLD1R (R13), [V29.S4]
-	ADD $80, RSP, R13
-	FMOVQ F29, (R13)
-	FMOVQ F29, 16(R13)
-	FMOVQ F29, 32(R13)
-	FMOVQ F29, 48(R13)
-by16_x1:
-	FMOVQ (R11), F4
-	FMOVQ (R13), F5
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	FMOVQ 16(R11), F5
-	FMOVQ 16(R13), F6
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	FMOVQ 32(R11), F6
-	FMOVQ 32(R13), F7
-	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
-	FMOVQ 48(R11), F7
-	FMOVQ 48(R13), F8
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
-	FMOVQ F4, (R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	WORD $0x4e21d4a1 // fadd v1.4s, v5.4s, v1.4s
-	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
-	WORD $0x4e23d4e3 // fadd v3.4s, v7.4s, v3.4s
-	MOVD 88(R0), R7
-	ADD R7, R3
-	SUB $1, R6
-	CBNZ R6, by16_depth
-	FMOVQ F0, (R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	SUB $16, R5
-	ADD $64, R2
-	CMP $16, R5
-	BGE by16
-
-by16_end:
-	CMP $4, R5
-	BLT by4_end
-
-by4:
-	FMOVQ f00000000(R1), F0
-	MOVD 24(R0), R7
-	TBZ $0, R7, by4_start
-	FMOVQ (R2), F0
-by4_start:
-	MOVD 16(R0), R8
-	SUB R5, R8
-	MOVD 104(R0), R12
-	MOVD 112(R0), R7
-	MADD R4, R12, R7, R12
-	MOVD 128(R0), R7
-	MADD R8, R12, R7, R12
-	MOVD 136(R0), R14
-	MOVD 144(R0), R7
-	MADD R4, R14, R7, R14
-	MOVD 160(R0), R7
-	MADD R8, R14, R7, R14
-	MOVD 72(R0), R3
-	MOVD 80(R0), R7
-	MADD R4, R3, R7, R3
-	ADD R8<<2, R3
-	MOVD 8(R0), R6
-by4_depth:
-	MOVD R12, R11
-	MOVD 120(R0), R7
-	ADD R7, R12
-	MOVD 128(R0), R7
-	CBNZ R7, by4_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-by4_x0:
-	MOVD R14, R13
-	MOVD 152(R0), R7
-	ADD R7, R14
-	MOVD 160(R0), R7
-	CBNZ R7, by4_x1
-	VLD1R (R13), [V29.S4]
-	ADD $80, RSP, R13
-	FMOVQ F29, (R13)
-by4_x1:
-	FMOVQ (R11), F4
-	FMOVQ (R13), F5
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	FMOVQ F4, (R3)
-	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	MOVD 88(R0), R7
-	ADD R7, R3
-	SUB $1, R6
-	CBNZ R6, by4_depth
-	FMOVQ F0, (R2)
-	SUB $4, R5
-	ADD $16, R2
-	CMP $4, R5
-	BGE by4
-
-by4_end:
-	CBZ R5, tail_end
-	AND $2, R5, R9
-	LSL $1, R9
-	SUB $1, R5, R10
-	LSL $2, R10
-	FMOVQ f00000000(R1), F0
-	MOVD 24(R0), R7
-	TBZ $0, R7, tail_start
-	VLD1R (R2), [V0.S4]
-	ADD R9, R2, R7
-	VLD1 (R7), V0.S[1]
-	ADD R10, R2, R7
-	VLD1 (R7), V0.S[2]
-tail_start:
-	MOVD 16(R0), R8
-	SUB R5, R8
-	MOVD 104(R0), R12
-	MOVD 112(R0), R7
-	MADD R4, R12, R7, R12
-	MOVD 128(R0), R7
-	MADD R8, R12, R7, R12
-	MOVD 136(R0), R14
-	MOVD 144(R0), R7
-	MADD R4, R14, R7, R14
-	MOVD 160(R0), R7
-	MADD R8, R14, R7, R14
-	MOVD 72(R0), R3
-	MOVD 80(R0), R7
-	MADD R4, R3, R7, R3
-	ADD R8<<2, R3
-	MOVD 8(R0), R6
-tail_depth:
-	MOVD R12, R11
-	MOVD 120(R0), R7
-	ADD R7, R12
-	MOVD 128(R0), R7
-	CBNZ R7, tail_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-tail_x0:
-	MOVD R14, R13
-	MOVD 152(R0), R7
-	ADD R7, R14
-	MOVD 160(R0), R7
-	CBNZ R7, tail_x1
-	VLD1R (R13), [V29.S4]
-	ADD $80, RSP, R13
-	FMOVQ F29, (R13)
-tail_x1:
-	VLD1R (R11), [V4.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V4.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V4.S[2]
-	VLD1R (R13), [V5.S4]
-	ADD R9, R13, R7
-	VLD1 (R7), V5.S[1]
-	ADD R10, R13, R7
-	VLD1 (R7), V5.S[2]
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	ADD R10, R3, R7
-	VST1 V4.S[2], (R7)
-	ADD R9, R3, R7
-	VST1 V4.S[1], (R7)
-	FMOVS F4, (R3)
-	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
-	MOVD 88(R0), R7
-	ADD R7, R3
-	SUB $1, R6
-	CBNZ R6, tail_depth
-	ADD R10, R2, R7
-	VST1 V0.S[2], (R7)
-	ADD R9, R2, R7
-	VST1 V0.S[1], (R7)
-	FMOVS F0, (R2)
-
-tail_end:
-	ADD $1, R4
-	MOVD (R0), R7
-	CMP R7, R4
-	BLT row
-	RET
-
 // func along4NEON(c *Call)
 //
-//	out[row] = sum(col: x0 * x1 * x2)
-TEXT ·along4NEON(SB), 0, $208-8
+//	out[row] = sum(col: x0 * x1 * (x2 - x3))
+TEXT ·along4NEON(SB), 0, $272-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	FMOVQ f00000000(R1), F27
@@ -2072,6 +2156,18 @@ row_x1:
 	FMOVQ F29, 32(R15)
 	FMOVQ F29, 48(R15)
 row_x2:
+	MOVD 200(R0), R17
+	MOVD 208(R0), R7
+	MADD R4, R17, R7, R17
+	MOVD 224(R0), R19
+	CBNZ R19, row_x3
+	VLD1R (R17), [V29.S4]
+	ADD $208, RSP, R17
+	FMOVQ F29, (R17)
+	FMOVQ F29, 16(R17)
+	FMOVQ F29, 32(R17)
+	FMOVQ F29, 48(R17)
+row_x3:
 	FMOVQ f00000000(R1), F0
 	CMP $16, R5
 	BLT by16_end
@@ -2090,18 +2186,27 @@ by16:
 	FMOVQ 48(R13), F5
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	FMOVQ (R15), F5
+	FMOVQ (R17), F6
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 16(R15), F6
+	FMOVQ 16(R17), F7
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 32(R15), F7
+	FMOVQ 32(R17), F8
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ 48(R15), F8
+	FMOVQ 48(R17), F9
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
 	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	FMOVQ 16(R15), F5
-	VFMLA V5.S4, V2.S4, V1.S4
-	FMOVQ 32(R15), F2
-	VFMLA V2.S4, V3.S4, V1.S4
-	FMOVQ 48(R15), F2
-	VFMLA V2.S4, V4.S4, V1.S4
+	VFMLA V6.S4, V2.S4, V1.S4
+	VFMLA V7.S4, V3.S4, V1.S4
+	VFMLA V8.S4, V4.S4, V1.S4
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	SUB $16, R5
 	ADD R12<<4, R11
 	ADD R14<<4, R13
 	ADD R16<<4, R15
+	ADD R19<<4, R17
 	CMP $16, R5
 	BGE by16
 
@@ -2114,11 +2219,14 @@ by4:
 	FMOVQ (R13), F2
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	FMOVQ (R15), F2
+	FMOVQ (R17), F3
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	VFMLA V2.S4, V1.S4, V0.S4
 	SUB $4, R5
 	ADD R12<<2, R11
 	ADD R14<<2, R13
 	ADD R16<<2, R15
+	ADD R19<<2, R17
 	CMP $4, R5
 	BGE by4
 
@@ -2144,6 +2252,12 @@ by4_end:
 	VLD1 (R7), V2.S[1]
 	ADD R10, R15, R7
 	VLD1 (R7), V2.S[2]
+	VLD1R (R17), [V3.S4]
+	ADD R9, R17, R7
+	VLD1 (R7), V3.S[1]
+	ADD R10, R17, R7
+	VLD1 (R7), V3.S[2]
+	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	VBIF V28.B16, V27.B16, V1.B16
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
@@ -2167,8 +2281,8 @@ store:
 
 // func across4NEON(c *Call)
 //
-//	out[row, col] = sum(depth: x0 * x1 * x2)
-TEXT ·across4NEON(SB), 0, $208-8
+//	out[row, col] = sum(depth: x0 * x1 * (x2 - x3))
+TEXT ·across4NEON(SB), 0, $272-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -2217,6 +2331,11 @@ by16_start:
 	MADD R4, R16, R7, R16
 	MOVD 192(R0), R7
 	MADD R8, R16, R7, R16
+	MOVD 200(R0), R19
+	MOVD 208(R0), R7
+	MADD R4, R19, R7, R19
+	MOVD 224(R0), R7
+	MADD R8, R19, R7, R19
 	MOVD 8(R0), R6
 by16_depth:
 	MOVD R12, R11
@@ -2255,6 +2374,18 @@ by16_x1:
 	FMOVQ F29, 32(R15)
 	FMOVQ F29, 48(R15)
 by16_x2:
+	MOVD R19, R17
+	MOVD 216(R0), R7
+	ADD R7, R19
+	MOVD 224(R0), R7
+	CBNZ R7, by16_x3
+	VLD1R (R17), [V29.S4]
+	ADD $208, RSP, R17
+	FMOVQ F29, (R17)
+	FMOVQ F29, 16(R17)
+	FMOVQ F29, 32(R17)
+	FMOVQ F29, 48(R17)
+by16_x3:
 	FMOVQ (R11), F4
 	FMOVQ (R13), F5
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
@@ -2268,13 +2399,21 @@ by16_x2:
 	FMOVQ 48(R13), F8
 	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	FMOVQ (R15), F8
+	FMOVQ (R17), F9
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ 16(R15), F9
+	FMOVQ 16(R17), F10
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	FMOVQ 32(R15), F10
+	FMOVQ 32(R17), F11
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ 48(R15), F11
+	FMOVQ 48(R17), F12
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
 	VFMLA V8.S4, V4.S4, V0.S4
-	FMOVQ 16(R15), F4
-	VFMLA V4.S4, V5.S4, V1.S4
-	FMOVQ 32(R15), F4
-	VFMLA V4.S4, V6.S4, V2.S4
-	FMOVQ 48(R15), F4
-	VFMLA V4.S4, V7.S4, V3.S4
+	VFMLA V9.S4, V5.S4, V1.S4
+	VFMLA V10.S4, V6.S4, V2.S4
+	VFMLA V11.S4, V7.S4, V3.S4
 	SUB $1, R6
 	CBNZ R6, by16_depth
 	FMOVQ F0, (R2)
@@ -2313,6 +2452,11 @@ by4_start:
 	MADD R4, R16, R7, R16
 	MOVD 192(R0), R7
 	MADD R8, R16, R7, R16
+	MOVD 200(R0), R19
+	MOVD 208(R0), R7
+	MADD R4, R19, R7, R19
+	MOVD 224(R0), R7
+	MADD R8, R19, R7, R19
 	MOVD 8(R0), R6
 by4_depth:
 	MOVD R12, R11
@@ -2342,10 +2486,21 @@ by4_x1:
 	ADD $144, RSP, R15
 	FMOVQ F29, (R15)
 by4_x2:
+	MOVD R19, R17
+	MOVD 216(R0), R7
+	ADD R7, R19
+	MOVD 224(R0), R7
+	CBNZ R7, by4_x3
+	VLD1R (R17), [V29.S4]
+	ADD $208, RSP, R17
+	FMOVQ F29, (R17)
+by4_x3:
 	FMOVQ (R11), F4
 	FMOVQ (R13), F5
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	FMOVQ (R15), F5
+	FMOVQ (R17), F6
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
 	VFMLA V5.S4, V4.S4, V0.S4
 	SUB $1, R6
 	CBNZ R6, by4_depth
@@ -2387,6 +2542,11 @@ tail_start:
 	MADD R4, R16, R7, R16
 	MOVD 192(R0), R7
 	MADD R8, R16, R7, R16
+	MOVD 200(R0), R19
+	MOVD 208(R0), R7
+	MADD R4, R19, R7, R19
+	MOVD 224(R0), R7
+	MADD R8, R19, R7, R19
 	MOVD 8(R0), R6
 tail_depth:
 	MOVD R12, R11
@@ -2416,6 +2576,15 @@ tail_x1:
 	ADD $144, RSP, R15
 	FMOVQ F29, (R15)
 tail_x2:
+	MOVD R19, R17
+	MOVD 216(R0), R7
+	ADD R7, R19
+	MOVD 224(R0), R7
+	CBNZ R7, tail_x3
+	VLD1R (R17), [V29.S4]
+	ADD $208, RSP, R17
+	FMOVQ F29, (R17)
+tail_x3:
 	VLD1R (R11), [V4.S4]
 	ADD R9, R11, R7
 	VLD1 (R7), V4.S[1]
@@ -2432,6 +2601,12 @@ tail_x2:
 	VLD1 (R7), V5.S[1]
 	ADD R10, R15, R7
 	VLD1 (R7), V5.S[2]
+	VLD1R (R17), [V6.S4]
+	ADD R9, R17, R7
+	VLD1 (R7), V6.S[1]
+	ADD R10, R17, R7
+	VLD1 (R7), V6.S[2]
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
 	VFMLA V5.S4, V4.S4, V0.S4
 	SUB $1, R6
 	CBNZ R6, tail_depth
@@ -2450,7 +2625,7 @@ tail_end:
 
 // func map8NEON(c *Call)
 //
-//	out[row, col] = (x0 * x1 - x2 - x3 * x4) * x5
+//	out[row, col] = x0 * x1 - x2 - (x3 - x4) * x5
 TEXT ·map8NEON(SB), 0, $400-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
@@ -2570,24 +2745,24 @@ by16:
 	VMOV V29.B16, V3.B16
 	FMOVQ (R17), F4
 	FMOVQ (R20), F5
-	VFMLS V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R17), F4
-	FMOVQ 16(R20), F5
-	VFMLS V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R17), F4
-	FMOVQ 32(R20), F5
-	VFMLS V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R17), F4
-	FMOVQ 48(R20), F5
-	VFMLS V5.S4, V4.S4, V3.S4
-	FMOVQ (R22), F4
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 16(R17), F5
+	FMOVQ 16(R20), F6
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 32(R17), F6
+	FMOVQ 32(R20), F7
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 48(R17), F7
+	FMOVQ 48(R20), F8
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ (R22), F8
+	VFMLS V8.S4, V4.S4, V0.S4
 	FMOVQ 16(R22), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	VFMLS V4.S4, V5.S4, V1.S4
 	FMOVQ 32(R22), F4
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	VFMLS V4.S4, V6.S4, V2.S4
 	FMOVQ 48(R22), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	VFMLS V4.S4, V7.S4, V3.S4
 	FMOVQ F0, (R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
@@ -2616,9 +2791,9 @@ by4:
 	VMOV V29.B16, V0.B16
 	FMOVQ (R17), F1
 	FMOVQ (R20), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ (R22), F2
 	VFMLS V2.S4, V1.S4, V0.S4
-	FMOVQ (R22), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVQ F0, (R2)
 	SUB $4, R5
 	ADD $16, R2
@@ -2665,13 +2840,13 @@ by4_end:
 	VLD1 (R7), V2.S[1]
 	ADD R10, R20, R7
 	VLD1 (R7), V2.S[2]
-	VFMLS V2.S4, V1.S4, V0.S4
-	VLD1R (R22), [V1.S4]
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	VLD1R (R22), [V2.S4]
 	ADD R9, R22, R7
-	VLD1 (R7), V1.S[1]
+	VLD1 (R7), V2.S[1]
 	ADD R10, R22, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	VLD1 (R7), V2.S[2]
+	VFMLS V2.S4, V1.S4, V0.S4
 	ADD R10, R2, R7
 	VST1 V0.S[2], (R7)
 	ADD R9, R2, R7
@@ -2687,7 +2862,7 @@ tail_end:
 
 // func map9NEON(c *Call)
 //
-//	out[row, col] = (x0 * x1 - x2 - x3 * x4) * x5
+//	out[row, col] = x0 * x1 - x2 - (x3 - x4) * x5
 TEXT ·map9NEON(SB), 0, $400-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
@@ -2807,24 +2982,24 @@ by16:
 	VMOV V29.B16, V3.B16
 	FMOVQ (R17), F4
 	FMOVQ (R20), F5
-	VFMLS V5.S4, V4.S4, V0.S4
-	FMOVQ 16(R17), F4
-	FMOVQ 16(R20), F5
-	VFMLS V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R17), F4
-	FMOVQ 32(R20), F5
-	VFMLS V5.S4, V4.S4, V2.S4
-	FMOVQ 48(R17), F4
-	FMOVQ 48(R20), F5
-	VFMLS V5.S4, V4.S4, V3.S4
-	FMOVQ (R22), F4
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
+	FMOVQ 16(R17), F5
+	FMOVQ 16(R20), F6
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	FMOVQ 32(R17), F6
+	FMOVQ 32(R20), F7
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ 48(R17), F7
+	FMOVQ 48(R20), F8
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ (R22), F8
+	VFMLS V8.S4, V4.S4, V0.S4
 	FMOVQ 16(R22), F4
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	VFMLS V4.S4, V5.S4, V1.S4
 	FMOVQ 32(R22), F4
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	VFMLS V4.S4, V6.S4, V2.S4
 	FMOVQ 48(R22), F4
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	VFMLS V4.S4, V7.S4, V3.S4
 	FMOVQ F0, (R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
@@ -2853,9 +3028,9 @@ by4:
 	VMOV V29.B16, V0.B16
 	FMOVQ (R17), F1
 	FMOVQ (R20), F2
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	FMOVQ (R22), F2
 	VFMLS V2.S4, V1.S4, V0.S4
-	FMOVQ (R22), F1
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVQ F0, (R2)
 	SUB $4, R5
 	ADD $16, R2
@@ -2902,13 +3077,13 @@ by4_end:
 	VLD1 (R7), V2.S[1]
 	ADD R10, R20, R7
 	VLD1 (R7), V2.S[2]
-	VFMLS V2.S4, V1.S4, V0.S4
-	VLD1R (R22), [V1.S4]
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	VLD1R (R22), [V2.S4]
 	ADD R9, R22, R7
-	VLD1 (R7), V1.S[1]
+	VLD1 (R7), V2.S[1]
 	ADD R10, R22, R7
-	VLD1 (R7), V1.S[2]
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	VLD1 (R7), V2.S[2]
+	VFMLS V2.S4, V1.S4, V0.S4
 	ADD R10, R2, R7
 	VST1 V0.S[2], (R7)
 	ADD R9, R2, R7
@@ -3039,9 +3214,126 @@ tail_end:
 	BLT row
 	RET
 
+// func map11NEON(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map11NEON(SB), 0, $144-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R11), F1
+	FMOVQ 16(R13), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R11), F2
+	FMOVQ 32(R13), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R11), F3
+	FMOVQ 48(R13), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R13), [V1.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
 // func along5NEON(c *Call)
 //
-//	out[row] = sum(col: x0 * ((x1 - x2) * x3))
+//	out[row] = sum(col: x0 * (x1 - x2) * x3)
 TEXT ·along5NEON(SB), 0, $272-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
@@ -3125,22 +3417,22 @@ by16:
 	FMOVQ 48(R13), F4
 	FMOVQ 48(R15), F5
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ (R17), F5
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	FMOVQ 16(R17), F5
-	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
-	FMOVQ 32(R17), F5
-	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
-	FMOVQ 48(R17), F5
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	FMOVQ (R11), F5
 	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
 	FMOVQ 16(R11), F5
-	VFMLA V2.S4, V5.S4, V1.S4
-	FMOVQ 32(R11), F2
-	VFMLA V3.S4, V2.S4, V1.S4
-	FMOVQ 48(R11), F2
-	VFMLA V4.S4, V2.S4, V1.S4
+	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
+	FMOVQ 32(R11), F5
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	FMOVQ 48(R11), F5
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	FMOVQ (R17), F5
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVQ 16(R17), F5
+	VFMLA V5.S4, V2.S4, V1.S4
+	FMOVQ 32(R17), F2
+	VFMLA V2.S4, V3.S4, V1.S4
+	FMOVQ 48(R17), F2
+	VFMLA V2.S4, V4.S4, V1.S4
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	SUB $16, R5
 	ADD R12<<4, R11
@@ -3158,10 +3450,10 @@ by4:
 	FMOVQ (R13), F1
 	FMOVQ (R15), F2
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	FMOVQ (R17), F2
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	FMOVQ (R11), F2
-	VFMLA V1.S4, V2.S4, V0.S4
+	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	FMOVQ (R17), F2
+	VFMLA V2.S4, V1.S4, V0.S4
 	SUB $4, R5
 	ADD R12<<2, R11
 	ADD R14<<2, R13
@@ -3187,18 +3479,18 @@ by4_end:
 	ADD R10, R15, R7
 	VLD1 (R7), V2.S[2]
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	VLD1R (R17), [V2.S4]
-	ADD R9, R17, R7
-	VLD1 (R7), V2.S[1]
-	ADD R10, R17, R7
-	VLD1 (R7), V2.S[2]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	VLD1R (R11), [V2.S4]
 	ADD R9, R11, R7
 	VLD1 (R7), V2.S[1]
 	ADD R10, R11, R7
 	VLD1 (R7), V2.S[2]
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
+	VLD1R (R17), [V2.S4]
+	ADD R9, R17, R7
+	VLD1 (R7), V2.S[1]
+	ADD R10, R17, R7
+	VLD1 (R7), V2.S[2]
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	VBIF V28.B16, V27.B16, V1.B16
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 
@@ -3221,7 +3513,7 @@ store:
 
 // func across5NEON(c *Call)
 //
-//	out[row, col] = sum(depth: x0 * ((x1 - x2) * x3))
+//	out[row, col] = sum(depth: x0 * (x1 - x2) * x3)
 TEXT ·across5NEON(SB), 0, $272-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
@@ -3338,22 +3630,22 @@ by16_x3:
 	FMOVQ 48(R13), F7
 	FMOVQ 48(R15), F8
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	FMOVQ (R17), F8
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R17), F8
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R17), F8
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R17), F8
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	FMOVQ (R11), F8
-	VFMLA V4.S4, V8.S4, V0.S4
-	FMOVQ 16(R11), F4
-	VFMLA V5.S4, V4.S4, V1.S4
-	FMOVQ 32(R11), F4
-	VFMLA V6.S4, V4.S4, V2.S4
-	FMOVQ 48(R11), F4
-	VFMLA V7.S4, V4.S4, V3.S4
+	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
+	FMOVQ 16(R11), F8
+	WORD $0x6e25dd05 // fmul v5.4s, v8.4s, v5.4s
+	FMOVQ 32(R11), F8
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	FMOVQ 48(R11), F8
+	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
+	FMOVQ (R17), F8
+	VFMLA V8.S4, V4.S4, V0.S4
+	FMOVQ 16(R17), F4
+	VFMLA V4.S4, V5.S4, V1.S4
+	FMOVQ 32(R17), F4
+	VFMLA V4.S4, V6.S4, V2.S4
+	FMOVQ 48(R17), F4
+	VFMLA V4.S4, V7.S4, V3.S4
 	SUB $1, R6
 	CBNZ R6, by16_depth
 	FMOVQ F0, (R2)
@@ -3438,10 +3730,10 @@ by4_x3:
 	FMOVQ (R13), F4
 	FMOVQ (R15), F5
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	FMOVQ (R17), F5
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	FMOVQ (R11), F5
-	VFMLA V4.S4, V5.S4, V0.S4
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	FMOVQ (R17), F5
+	VFMLA V5.S4, V4.S4, V0.S4
 	SUB $1, R6
 	CBNZ R6, by4_depth
 	FMOVQ F0, (R2)
@@ -3536,18 +3828,18 @@ tail_x3:
 	ADD R10, R15, R7
 	VLD1 (R7), V5.S[2]
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	VLD1R (R17), [V5.S4]
-	ADD R9, R17, R7
-	VLD1 (R7), V5.S[1]
-	ADD R10, R17, R7
-	VLD1 (R7), V5.S[2]
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	VLD1R (R11), [V5.S4]
 	ADD R9, R11, R7
 	VLD1 (R7), V5.S[1]
 	ADD R10, R11, R7
 	VLD1 (R7), V5.S[2]
-	VFMLA V4.S4, V5.S4, V0.S4
+	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
+	VLD1R (R17), [V5.S4]
+	ADD R9, R17, R7
+	VLD1 (R7), V5.S[1]
+	ADD R10, R17, R7
+	VLD1 (R7), V5.S[2]
+	VFMLA V5.S4, V4.S4, V0.S4
 	SUB $1, R6
 	CBNZ R6, tail_depth
 	ADD R10, R2, R7
@@ -3563,10 +3855,10 @@ tail_end:
 	BLT row
 	RET
 
-// func map11NEON(c *Call)
+// func map12NEON(c *Call)
 //
 //	out[row, col] = x0 * x1 * x2
-TEXT ·map11NEON(SB), 0, $208-8
+TEXT ·map12NEON(SB), 0, $208-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -3710,10 +4002,10 @@ tail_end:
 	BLT row
 	RET
 
-// func map12NEON(c *Call)
+// func map13NEON(c *Call)
 //
 //	out[row, col] = x0 * x1 * x2
-TEXT ·map12NEON(SB), 0, $208-8
+TEXT ·map13NEON(SB), 0, $208-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7

@@ -19,6 +19,14 @@ func map1() kernel.Routine {
 	return kernel.Routine{Key: map1Key, Portable: map1Go}
 }
 
+func along2() kernel.Routine {
+	return kernel.Routine{Key: along2Key, Portable: along2Go}
+}
+
+func across2() kernel.Routine {
+	return kernel.Routine{Key: across2Key, Portable: across2Go}
+}
+
 func map2() kernel.Routine {
 	return kernel.Routine{Key: map2Key, Portable: map2Go}
 }
@@ -29,14 +37,6 @@ func map3() kernel.Routine {
 
 func map4() kernel.Routine {
 	return kernel.Routine{Key: map4Key, Portable: map4Go}
-}
-
-func along2() kernel.Routine {
-	return kernel.Routine{Key: along2Key, Portable: along2Go}
-}
-
-func across2() kernel.Routine {
-	return kernel.Routine{Key: across2Key, Portable: across2Go}
 }
 
 func map5() kernel.Routine {
@@ -79,6 +79,10 @@ func map10() kernel.Routine {
 	return kernel.Routine{Key: map10Key, Portable: map10Go}
 }
 
+func map11() kernel.Routine {
+	return kernel.Routine{Key: map11Key, Portable: map11Go}
+}
+
 func along5() kernel.Routine {
 	return kernel.Routine{Key: along5Key, Portable: along5Go}
 }
@@ -87,10 +91,10 @@ func across5() kernel.Routine {
 	return kernel.Routine{Key: across5Key, Portable: across5Go}
 }
 
-func map11() kernel.Routine {
-	return kernel.Routine{Key: map11Key, Portable: map11Go}
-}
-
 func map12() kernel.Routine {
 	return kernel.Routine{Key: map12Key, Portable: map12Go}
+}
+
+func map13() kernel.Routine {
+	return kernel.Routine{Key: map13Key, Portable: map13Go}
 }

@@ -17,24 +17,28 @@ var definition = kernel.Define(abi, declaration, routines)
 
 func routines() []kernel.Routine {
 	return []kernel.Routine{
+		map1(),
 		along1(),
 		across1(),
 		along2(),
 		across2(),
-		map1(),
 		along3(),
 		across3(),
 		along4(),
 		across4(),
 		map2(),
+		along5(),
+		across5(),
 		map3(),
+		map4(),
+		map5(),
 	}
 }
 
 const declaration = `{
 	"version": 1,
 	"name": "pooling_backward",
-	"compute": "start = o*strides - padding_l\nx = src?[n, c, start + k*dilations]\n# The place of k in the window, in row-major order.\nplace = k[0]*(prod(K) / K[0]) + (len(K) > 1)*k[-1] + (len(K) > 2)*(sum(k) - k[0] - k[-1])*K[-1]\ntop[n, c, o]    = maxof(k: x)\nwinner[n, c, o] = minof(k: if(x == top[n, c, o], place, inf))\n# The positions of window o that are inside src.\ninside = prod(min(K, ceil((I - start) / dilations)) - max(0, ceil(-start / dilations)))\nshare[n, c, o] = diff_dst[n, c, o] / inside\n# The window that has i at its position k.\nw = (i + padding_l - k*dilations) / strides\ndiff_src[n, c, i] = sum(k: if(winner?[n, c, w] == place, diff_dst?[n, c, w], 0))  when alg == max\ndiff_src[n, c, i] = sum(k: diff_dst?[n, c, w]) / prod(K)                          when alg == avg_include_padding\ndiff_src[n, c, i] = sum(k: share?[n, c, w])                                       when alg == avg_exclude_padding\n",
+	"compute": "# Window o has its position k at t, and window w has it at i.\nt = o*strides + k*dilations - padding_l\nw = (i + padding_l - k*dilations) / strides\n\n# The winner of a window is the row-major place of its first maximum.\nplace[j] = j[0]*(prod(J) / J[0]) + (len(J) > 1)*j[-1] + (len(J) > 2)*(sum(j) - j[0] - j[-1])*J[-1]\ntop[n, c, o] = maxof(k: src?[n, c, t])\nwinner[n, o, c] = minof(k: if(src?[n, c, t] == top[n, c, o], place[k], inf))\n\n# A mean without padding shares the gradient among the positions inside.\ninside[i] = 1\nshare[n, o, c] = diff_dst[n, c, o] / count(k: inside?[t])\n\ndiff_src[n, c, i] = sum(k: if(winner?[n, w, c] == place[k], diff_dst?[n, c, w], 0))  when alg == max\ndiff_src[n, c, i] = sum(k: diff_dst?[n, c, w]) / prod(K)                             when alg == avg_include_padding\ndiff_src[n, c, i] = sum(k: share?[n, w, c])                                          when alg == avg_exclude_padding\n",
 	"post_ops": ["eltwise", "sum", "binary", "prelu"],
 	"args": [
 		{"name": "diff_dst", "shape": "N, C, O...", "types": ["f32", "f16", "bf16"]},
@@ -51,6 +55,7 @@ const declaration = `{
 	],
 	"sizes": [
 		{"name": "K", "value": "kernel"},
+		{"name": "J", "value": "kernel"},
 		{"name": "SPAN", "value": "(K - 1)*dilations + 1"},
 		{"name": "O", "value": "(I + padding_l + padding_r - SPAN) / strides + 1"}
 	],

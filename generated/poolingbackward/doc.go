@@ -9,20 +9,22 @@
 //
 // # Formula
 //
-//	start = o*strides - padding_l
-//	x = src?[n, c, start + k*dilations]
-//	# The place of k in the window, in row-major order.
-//	place = k[0]*(prod(K) / K[0]) + (len(K) > 1)*k[-1] + (len(K) > 2)*(sum(k) - k[0] - k[-1])*K[-1]
-//	top[n, c, o]    = maxof(k: x)
-//	winner[n, c, o] = minof(k: if(x == top[n, c, o], place, inf))
-//	# The positions of window o that are inside src.
-//	inside = prod(min(K, ceil((I - start) / dilations)) - max(0, ceil(-start / dilations)))
-//	share[n, c, o] = diff_dst[n, c, o] / inside
-//	# The window that has i at its position k.
+//	# Window o has its position k at t, and window w has it at i.
+//	t = o*strides + k*dilations - padding_l
 //	w = (i + padding_l - k*dilations) / strides
-//	diff_src[n, c, i] = sum(k: if(winner?[n, c, w] == place, diff_dst?[n, c, w], 0))  when alg == max
-//	diff_src[n, c, i] = sum(k: diff_dst?[n, c, w]) / prod(K)                          when alg == avg_include_padding
-//	diff_src[n, c, i] = sum(k: share?[n, c, w])                                       when alg == avg_exclude_padding
+//
+//	# The winner of a window is the row-major place of its first maximum.
+//	place[j] = j[0]*(prod(J) / J[0]) + (len(J) > 1)*j[-1] + (len(J) > 2)*(sum(j) - j[0] - j[-1])*J[-1]
+//	top[n, c, o] = maxof(k: src?[n, c, t])
+//	winner[n, o, c] = minof(k: if(src?[n, c, t] == top[n, c, o], place[k], inf))
+//
+//	# A mean without padding shares the gradient among the positions inside.
+//	inside[i] = 1
+//	share[n, o, c] = diff_dst[n, c, o] / count(k: inside?[t])
+//
+//	diff_src[n, c, i] = sum(k: if(winner?[n, w, c] == place[k], diff_dst?[n, c, w], 0))  when alg == max
+//	diff_src[n, c, i] = sum(k: diff_dst?[n, c, w]) / prod(K)                             when alg == avg_include_padding
+//	diff_src[n, c, i] = sum(k: share?[n, w, c])                                          when alg == avg_exclude_padding
 //
 // # Shapes
 //
@@ -33,6 +35,7 @@
 // The sizes follow from
 //
 //	K = kernel
+//	J = kernel
 //	SPAN = (K - 1)*dilations + 1
 //	O = (I + padding_l + padding_r - SPAN) / strides + 1
 //

@@ -9,6 +9,22 @@ import (
 	"unsafe"
 )
 
+const map1Key = "map: x0"
+
+// map1Go computes
+//
+//	out[row, col] = x0
+func map1Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0
+		}
+	}
+}
+
 const along1Key = "along max: x0"
 
 // along1Go computes
@@ -111,22 +127,6 @@ func across2Go(c *kernel.Call) {
 				total = min(total, *(*float32)(unsafe.Add(out, col*4)))
 			}
 			*(*float32)(unsafe.Add(out, col*4)) = total
-		}
-	}
-}
-
-const map1Key = "map: x0"
-
-// map1Go computes
-//
-//	out[row, col] = x0
-func map1Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = x0
 		}
 	}
 }
@@ -252,12 +252,68 @@ func map2Go(c *kernel.Call) {
 	}
 }
 
-const map3Key = "map: x0; x1; div 0 1"
+const along5Key = "along add: 1"
+
+// along5Go computes
+//
+//	out[row] = sum(col: 1)
+func along5Go(c *kernel.Call) {
+	for row := range c.Rows {
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		var total float64 // a long sum in f32, one term at a time, would lose digits
+		for range c.Cols {
+			total += float64(1)
+		}
+		if c.Flags&kernel.Accumulate != 0 {
+			total += float64(*(*float32)(out))
+		}
+		*(*float32)(out) = float32(total)
+	}
+}
+
+const across5Key = "across add: 1"
+
+// across5Go computes
+//
+//	out[row, col] = sum(depth: 1)
+func across5Go(c *kernel.Call) {
+	for row := range c.Rows {
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			var total float64 // a long sum in f32, one term at a time, would lose digits
+			for range c.Depth {
+				total += float64(1)
+			}
+			if c.Flags&kernel.Accumulate != 0 {
+				total += float64(*(*float32)(unsafe.Add(out, col*4)))
+			}
+			*(*float32)(unsafe.Add(out, col*4)) = float32(total)
+		}
+	}
+}
+
+const map3Key = "map: 1; x0; div 0 1"
 
 // map3Go computes
 //
-//	out[row, col] = x0 / x1
+//	out[row, col] = 1 / x0
 func map3Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = 1 / x0
+		}
+	}
+}
+
+const map4Key = "map: x0; x1; mul 0 1"
+
+// map4Go computes
+//
+//	out[row, col] = x0 * x1
+func map4Go(c *kernel.Call) {
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -265,7 +321,25 @@ func map3Go(c *kernel.Call) {
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = x0 / x1
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
+		}
+	}
+}
+
+const map5Key = "map repeats 2: x0; x1; mul 0 1"
+
+// map5Go computes
+//
+//	out[row, col] = x0 * x1
+func map5Go(c *kernel.Call) {
+	for row := range c.Rows {
+		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
+		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
+		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
+		for col := range c.Cols {
+			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
+			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * x1
 		}
 	}
 }

@@ -7,6 +7,20 @@ package poolingbackward
 
 import "github.com/dnngen/dnngen/runtime/kernel"
 
+func map1() kernel.Routine {
+	return kernel.Routine{Key: map1Key, Portable: map1Go, AVX2: map1AVX2, AVX512: map1AVX512}
+}
+
+// map1AVX2 is map1Go in assembly.
+//
+//go:noescape
+func map1AVX2(c *kernel.Call)
+
+// map1AVX512 is map1Go in assembly.
+//
+//go:noescape
+func map1AVX512(c *kernel.Call)
+
 func along1() kernel.Routine {
 	return kernel.Routine{Key: along1Key, Portable: along1Go, AVX2: along1AVX2, AVX512: along1AVX512}
 }
@@ -62,20 +76,6 @@ func across2AVX2(c *kernel.Call)
 //
 //go:noescape
 func across2AVX512(c *kernel.Call)
-
-func map1() kernel.Routine {
-	return kernel.Routine{Key: map1Key, Portable: map1Go, AVX2: map1AVX2, AVX512: map1AVX512}
-}
-
-// map1AVX2 is map1Go in assembly.
-//
-//go:noescape
-func map1AVX2(c *kernel.Call)
-
-// map1AVX512 is map1Go in assembly.
-//
-//go:noescape
-func map1AVX512(c *kernel.Call)
 
 func along3() kernel.Routine {
 	return kernel.Routine{Key: along3Key, Portable: along3Go, AVX2: along3AVX2, AVX512: along3AVX512}
@@ -147,6 +147,34 @@ func map2AVX2(c *kernel.Call)
 //go:noescape
 func map2AVX512(c *kernel.Call)
 
+func along5() kernel.Routine {
+	return kernel.Routine{Key: along5Key, Portable: along5Go, AVX2: along5AVX2, AVX512: along5AVX512}
+}
+
+// along5AVX2 is along5Go in assembly.
+//
+//go:noescape
+func along5AVX2(c *kernel.Call)
+
+// along5AVX512 is along5Go in assembly.
+//
+//go:noescape
+func along5AVX512(c *kernel.Call)
+
+func across5() kernel.Routine {
+	return kernel.Routine{Key: across5Key, Portable: across5Go, AVX2: across5AVX2, AVX512: across5AVX512}
+}
+
+// across5AVX2 is across5Go in assembly.
+//
+//go:noescape
+func across5AVX2(c *kernel.Call)
+
+// across5AVX512 is across5Go in assembly.
+//
+//go:noescape
+func across5AVX512(c *kernel.Call)
+
 func map3() kernel.Routine {
 	return kernel.Routine{Key: map3Key, Portable: map3Go, AVX2: map3AVX2, AVX512: map3AVX512}
 }
@@ -160,3 +188,31 @@ func map3AVX2(c *kernel.Call)
 //
 //go:noescape
 func map3AVX512(c *kernel.Call)
+
+func map4() kernel.Routine {
+	return kernel.Routine{Key: map4Key, Portable: map4Go, AVX2: map4AVX2, AVX512: map4AVX512}
+}
+
+// map4AVX2 is map4Go in assembly.
+//
+//go:noescape
+func map4AVX2(c *kernel.Call)
+
+// map4AVX512 is map4Go in assembly.
+//
+//go:noescape
+func map4AVX512(c *kernel.Call)
+
+func map5() kernel.Routine {
+	return kernel.Routine{Key: map5Key, Portable: map5Go, AVX2: map5AVX2, AVX512: map5AVX512}
+}
+
+// map5AVX2 is map5Go in assembly.
+//
+//go:noescape
+func map5AVX2(c *kernel.Call)
+
+// map5AVX512 is map5Go in assembly.
+//
+//go:noescape
+func map5AVX512(c *kernel.Call)

@@ -16,6 +16,246 @@
 // In every function DI points to the Call, BX to the aligned frame, and DX to the
 // current row of Out. CX counts the bytes of that row that are done.
 
+// func map1AVX2(c *Call)
+//
+//	out[row, col] = x0
+TEXT ·map1AVX2(SB), 0, $64-8
+	MOVQ c+0(FP), DI
+	LEAQ 31(SP), BX
+	ANDQ $-32, BX
+	VBROADCASTSS 16(DI), Y0
+	VANDPS f00000007<>(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS lanes8<>(SB), Y1
+	VCMPPS $1, Y0, Y1, Y15
+	MOVQ 40(DI), DX
+	MOVQ 104(DI), R9
+	IMUL3Q $8, 128(DI), R8
+	MOVQ 296(DI), R13
+	MOVQ 0(DI), R10
+	MOVQ 16(DI), CX
+	LEAQ -128(CX*4), R11
+	LEAQ -32(CX*4), R12
+
+row:
+	MOVQ R9, SI
+	CMPQ R8, $0
+	JNE row_x0
+	VBROADCASTSS (SI), Y0
+	VMOVAPS Y0, (BX)
+	LEAQ (BX), SI
+row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
+	XORL CX, CX
+	CMPQ CX, R11
+	JGT by32_end
+
+by32:
+	CMPQ R13, $0
+	JNE ahead
+ahead_end:
+	VMOVUPS (SI), Y0
+	VMOVUPS (SI)(R8*1), Y1
+	VMOVUPS (SI)(R8*2), Y2
+	IMUL3Q $3, R8, AX
+	VMOVUPS (SI)(AX*1), Y3
+	TESTB $2, 24(DI)
+	JNE stream32
+	VMOVUPS Y0, (DX)(CX*1)
+	VMOVUPS Y1, 32(DX)(CX*1)
+	VMOVUPS Y2, 64(DX)(CX*1)
+	VMOVUPS Y3, 96(DX)(CX*1)
+stream32_end:
+	LEAQ (SI)(R8*4), SI
+	ADDQ $128, CX
+	CMPQ CX, R11
+	JLE by32
+
+by32_end:
+	CMPQ CX, R12
+	JGT by8_end
+
+by8:
+	VMOVUPS (SI), Y0
+	TESTB $2, 24(DI)
+	JNE stream8
+	VMOVUPS Y0, (DX)(CX*1)
+stream8_end:
+	LEAQ (SI)(R8*1), SI
+	ADDQ $32, CX
+	CMPQ CX, R12
+	JLE by8
+
+by8_end:
+	TESTB $7, 16(DI)
+	JEQ tail_end
+
+tail:
+	VMASKMOVPS (SI), Y15, Y0
+	VMASKMOVPS Y0, Y15, (DX)(CX*1)
+
+tail_end:
+	ADDQ 48(DI), DX
+	ADDQ 112(DI), R9
+	DECQ R10
+	JNE row
+	VZEROUPPER
+	RET
+
+pages:
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
+page:
+	ADDQ $4096, AX
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
+	JMP pages_end
+
+ahead:
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
+	JMP ahead_end
+
+stream32:
+	VMOVNTPS Y0, (DX)(CX*1)
+	VMOVNTPS Y1, 32(DX)(CX*1)
+	VMOVNTPS Y2, 64(DX)(CX*1)
+	VMOVNTPS Y3, 96(DX)(CX*1)
+	JMP stream32_end
+
+stream8:
+	VMOVNTPS Y0, (DX)(CX*1)
+	JMP stream8_end
+
+// func map1AVX512(c *Call)
+//
+//	out[row, col] = x0
+TEXT ·map1AVX512(SB), 0, $128-8
+	MOVQ c+0(FP), DI
+	LEAQ 63(SP), BX
+	ANDQ $-64, BX
+	VBROADCASTSS 16(DI), Z0
+	VANDPS.BCST f0000000f<>(SB), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS lanes16<>(SB), Z1
+	VCMPPS $1, Z0, Z1, K7
+	MOVQ 40(DI), DX
+	MOVQ 104(DI), R9
+	IMUL3Q $16, 128(DI), R8
+	MOVQ 296(DI), R13
+	MOVQ 0(DI), R10
+	MOVQ 16(DI), CX
+	LEAQ -256(CX*4), R11
+	LEAQ -64(CX*4), R12
+
+row:
+	MOVQ R9, SI
+	CMPQ R8, $0
+	JNE row_x0
+	VBROADCASTSS (SI), Z0
+	VMOVAPS Z0, (BX)
+	LEAQ (BX), SI
+row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
+	XORL CX, CX
+	CMPQ CX, R11
+	JGT by64_end
+
+by64:
+	CMPQ R13, $0
+	JNE ahead
+ahead_end:
+	VMOVUPS (SI), Z0
+	VMOVUPS (SI)(R8*1), Z1
+	VMOVUPS (SI)(R8*2), Z2
+	IMUL3Q $3, R8, AX
+	VMOVUPS (SI)(AX*1), Z3
+	TESTB $2, 24(DI)
+	JNE stream64
+	VMOVUPS Z0, (DX)(CX*1)
+	VMOVUPS Z1, 64(DX)(CX*1)
+	VMOVUPS Z2, 128(DX)(CX*1)
+	VMOVUPS Z3, 192(DX)(CX*1)
+stream64_end:
+	LEAQ (SI)(R8*4), SI
+	ADDQ $256, CX
+	CMPQ CX, R11
+	JLE by64
+
+by64_end:
+	CMPQ CX, R12
+	JGT by16_end
+
+by16:
+	VMOVUPS (SI), Z0
+	TESTB $2, 24(DI)
+	JNE stream16
+	VMOVUPS Z0, (DX)(CX*1)
+stream16_end:
+	LEAQ (SI)(R8*1), SI
+	ADDQ $64, CX
+	CMPQ CX, R12
+	JLE by16
+
+by16_end:
+	TESTB $15, 16(DI)
+	JEQ tail_end
+
+tail:
+	VMOVUPS.Z (SI), K7, Z0
+	VMOVUPS Z0, K7, (DX)(CX*1)
+
+tail_end:
+	ADDQ 48(DI), DX
+	ADDQ 112(DI), R9
+	DECQ R10
+	JNE row
+	VZEROUPPER
+	RET
+
+pages:
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
+page:
+	ADDQ $4096, AX
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
+	JMP pages_end
+
+ahead:
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
+	JMP ahead_end
+
+stream64:
+	VMOVNTPS Z0, (DX)(CX*1)
+	VMOVNTPS Z1, 64(DX)(CX*1)
+	VMOVNTPS Z2, 128(DX)(CX*1)
+	VMOVNTPS Z3, 192(DX)(CX*1)
+	JMP stream64_end
+
+stream16:
+	VMOVNTPS Z0, (DX)(CX*1)
+	JMP stream16_end
+
 // func along1AVX2(c *Call)
 //
 //	out[row] = maxof(col: x0)
@@ -1383,246 +1623,6 @@ tail_end:
 	JNE row
 	VZEROUPPER
 	RET
-
-// func map1AVX2(c *Call)
-//
-//	out[row, col] = x0
-TEXT ·map1AVX2(SB), 0, $64-8
-	MOVQ c+0(FP), DI
-	LEAQ 31(SP), BX
-	ANDQ $-32, BX
-	VBROADCASTSS 16(DI), Y0
-	VANDPS f00000007<>(SB), Y0, Y0
-	VCVTDQ2PS Y0, Y0
-	VMOVUPS lanes8<>(SB), Y1
-	VCMPPS $1, Y0, Y1, Y15
-	MOVQ 40(DI), DX
-	MOVQ 104(DI), R9
-	IMUL3Q $8, 128(DI), R8
-	MOVQ 296(DI), R13
-	MOVQ 0(DI), R10
-	MOVQ 16(DI), CX
-	LEAQ -128(CX*4), R11
-	LEAQ -32(CX*4), R12
-
-row:
-	MOVQ R9, SI
-	CMPQ R8, $0
-	JNE row_x0
-	VBROADCASTSS (SI), Y0
-	VMOVAPS Y0, (BX)
-	LEAQ (BX), SI
-row_x0:
-	TESTB $2, 24(DI)
-	JNE pages
-pages_end:
-	XORL CX, CX
-	CMPQ CX, R11
-	JGT by32_end
-
-by32:
-	CMPQ R13, $0
-	JNE ahead
-ahead_end:
-	VMOVUPS (SI), Y0
-	VMOVUPS (SI)(R8*1), Y1
-	VMOVUPS (SI)(R8*2), Y2
-	IMUL3Q $3, R8, AX
-	VMOVUPS (SI)(AX*1), Y3
-	TESTB $2, 24(DI)
-	JNE stream32
-	VMOVUPS Y0, (DX)(CX*1)
-	VMOVUPS Y1, 32(DX)(CX*1)
-	VMOVUPS Y2, 64(DX)(CX*1)
-	VMOVUPS Y3, 96(DX)(CX*1)
-stream32_end:
-	LEAQ (SI)(R8*4), SI
-	ADDQ $128, CX
-	CMPQ CX, R11
-	JLE by32
-
-by32_end:
-	CMPQ CX, R12
-	JGT by8_end
-
-by8:
-	VMOVUPS (SI), Y0
-	TESTB $2, 24(DI)
-	JNE stream8
-	VMOVUPS Y0, (DX)(CX*1)
-stream8_end:
-	LEAQ (SI)(R8*1), SI
-	ADDQ $32, CX
-	CMPQ CX, R12
-	JLE by8
-
-by8_end:
-	TESTB $7, 16(DI)
-	JEQ tail_end
-
-tail:
-	VMASKMOVPS (SI), Y15, Y0
-	VMASKMOVPS Y0, Y15, (DX)(CX*1)
-
-tail_end:
-	ADDQ 48(DI), DX
-	ADDQ 112(DI), R9
-	DECQ R10
-	JNE row
-	VZEROUPPER
-	RET
-
-pages:
-	LEAQ -1(DX), AX
-	ANDQ $-4096, AX
-	IMUL3Q $4, 16(DI), CX
-	ADDQ DX, CX
-page:
-	ADDQ $4096, AX
-	CMPQ AX, CX
-	JCC pages_end
-	PREFETCHT2 16384(AX)
-	JMP page
-	JMP pages_end
-
-ahead:
-	MOVQ R13, AX
-	PREFETCHT1 (AX)
-	PREFETCHT1 64(AX)
-	ADDQ $128, R13
-	JMP ahead_end
-
-stream32:
-	VMOVNTPS Y0, (DX)(CX*1)
-	VMOVNTPS Y1, 32(DX)(CX*1)
-	VMOVNTPS Y2, 64(DX)(CX*1)
-	VMOVNTPS Y3, 96(DX)(CX*1)
-	JMP stream32_end
-
-stream8:
-	VMOVNTPS Y0, (DX)(CX*1)
-	JMP stream8_end
-
-// func map1AVX512(c *Call)
-//
-//	out[row, col] = x0
-TEXT ·map1AVX512(SB), 0, $128-8
-	MOVQ c+0(FP), DI
-	LEAQ 63(SP), BX
-	ANDQ $-64, BX
-	VBROADCASTSS 16(DI), Z0
-	VANDPS.BCST f0000000f<>(SB), Z0, Z0
-	VCVTDQ2PS Z0, Z0
-	VMOVUPS lanes16<>(SB), Z1
-	VCMPPS $1, Z0, Z1, K7
-	MOVQ 40(DI), DX
-	MOVQ 104(DI), R9
-	IMUL3Q $16, 128(DI), R8
-	MOVQ 296(DI), R13
-	MOVQ 0(DI), R10
-	MOVQ 16(DI), CX
-	LEAQ -256(CX*4), R11
-	LEAQ -64(CX*4), R12
-
-row:
-	MOVQ R9, SI
-	CMPQ R8, $0
-	JNE row_x0
-	VBROADCASTSS (SI), Z0
-	VMOVAPS Z0, (BX)
-	LEAQ (BX), SI
-row_x0:
-	TESTB $2, 24(DI)
-	JNE pages
-pages_end:
-	XORL CX, CX
-	CMPQ CX, R11
-	JGT by64_end
-
-by64:
-	CMPQ R13, $0
-	JNE ahead
-ahead_end:
-	VMOVUPS (SI), Z0
-	VMOVUPS (SI)(R8*1), Z1
-	VMOVUPS (SI)(R8*2), Z2
-	IMUL3Q $3, R8, AX
-	VMOVUPS (SI)(AX*1), Z3
-	TESTB $2, 24(DI)
-	JNE stream64
-	VMOVUPS Z0, (DX)(CX*1)
-	VMOVUPS Z1, 64(DX)(CX*1)
-	VMOVUPS Z2, 128(DX)(CX*1)
-	VMOVUPS Z3, 192(DX)(CX*1)
-stream64_end:
-	LEAQ (SI)(R8*4), SI
-	ADDQ $256, CX
-	CMPQ CX, R11
-	JLE by64
-
-by64_end:
-	CMPQ CX, R12
-	JGT by16_end
-
-by16:
-	VMOVUPS (SI), Z0
-	TESTB $2, 24(DI)
-	JNE stream16
-	VMOVUPS Z0, (DX)(CX*1)
-stream16_end:
-	LEAQ (SI)(R8*1), SI
-	ADDQ $64, CX
-	CMPQ CX, R12
-	JLE by16
-
-by16_end:
-	TESTB $15, 16(DI)
-	JEQ tail_end
-
-tail:
-	VMOVUPS.Z (SI), K7, Z0
-	VMOVUPS Z0, K7, (DX)(CX*1)
-
-tail_end:
-	ADDQ 48(DI), DX
-	ADDQ 112(DI), R9
-	DECQ R10
-	JNE row
-	VZEROUPPER
-	RET
-
-pages:
-	LEAQ -1(DX), AX
-	ANDQ $-4096, AX
-	IMUL3Q $4, 16(DI), CX
-	ADDQ DX, CX
-page:
-	ADDQ $4096, AX
-	CMPQ AX, CX
-	JCC pages_end
-	PREFETCHT2 16384(AX)
-	JMP page
-	JMP pages_end
-
-ahead:
-	MOVQ R13, AX
-	PREFETCHT1 (AX)
-	PREFETCHT1 64(AX)
-	PREFETCHT1 128(AX)
-	PREFETCHT1 192(AX)
-	ADDQ $256, R13
-	JMP ahead_end
-
-stream64:
-	VMOVNTPS Z0, (DX)(CX*1)
-	VMOVNTPS Z1, 64(DX)(CX*1)
-	VMOVNTPS Z2, 128(DX)(CX*1)
-	VMOVNTPS Z3, 192(DX)(CX*1)
-	JMP stream64_end
-
-stream16:
-	VMOVNTPS Z0, (DX)(CX*1)
-	JMP stream16_end
 
 // func along3AVX2(c *Call)
 //
@@ -3154,10 +3154,624 @@ stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
 	JMP stream16_end
 
+// func along5AVX2(c *Call)
+//
+//	out[row] = sum(col: 1)
+TEXT ·along5AVX2(SB), 0, $32-8
+	MOVQ c+0(FP), DI
+	LEAQ 31(SP), BX
+	ANDQ $-32, BX
+	VBROADCASTSS f3f800000<>(SB), Y13
+	VADDPS Y13, Y13, Y1
+	VADDPS Y13, Y1, Y1
+	VADDPS Y13, Y1, Y15
+	VBROADCASTSS 16(DI), Y1
+	VANDPS f00000007<>(SB), Y1, Y1
+	VCVTDQ2PS Y1, Y1
+	VMOVUPS lanes8<>(SB), Y2
+	VCMPPS $1, Y1, Y2, Y14
+	VBROADCASTSS f00000000<>(SB), Y1
+	VBLENDVPS Y14, Y13, Y1, Y12
+	MOVQ 40(DI), DX
+	MOVQ 296(DI), R10
+	MOVQ 0(DI), SI
+	MOVQ 16(DI), CX
+	LEAQ -128(CX*4), R8
+	LEAQ -32(CX*4), R9
+
+row:
+	VXORPS X0, X0, X0
+	XORL CX, CX
+	CMPQ CX, R8
+	JGT by32_end
+
+by32:
+	CMPQ R10, $0
+	JNE ahead
+ahead_end:
+	VADDPS Y15, Y0, Y0
+	ADDQ $128, CX
+	CMPQ CX, R8
+	JLE by32
+
+by32_end:
+	CMPQ CX, R9
+	JGT by8_end
+
+by8:
+	VADDPS Y13, Y0, Y0
+	ADDQ $32, CX
+	CMPQ CX, R9
+	JLE by8
+
+by8_end:
+	TESTB $7, 16(DI)
+	JEQ tail_end
+
+tail:
+	VADDPS Y12, Y0, Y0
+
+tail_end:
+	VEXTRACTF128 $1, Y0, X1
+	VADDPS X1, X0, X0
+	VMOVHLPS X0, X0, X1
+	VADDPS X1, X0, X0
+	VMOVSHDUP X0, X1
+	VADDPS X1, X0, X0
+	TESTB $1, 24(DI)
+	JNE accumulate
+accumulate_end:
+	VMOVSS X0, (DX)
+	ADDQ 48(DI), DX
+	DECQ SI
+	JNE row
+	VZEROUPPER
+	RET
+
+ahead:
+	MOVQ R10, AX
+	PREFETCHT1 (AX)
+	ADDQ $128, R10
+	JMP ahead_end
+
+accumulate:
+	VMOVSS (DX), X1
+	VADDPS X1, X0, X0
+	JMP accumulate_end
+
+// func along5AVX512(c *Call)
+//
+//	out[row] = sum(col: 1)
+TEXT ·along5AVX512(SB), 0, $64-8
+	MOVQ c+0(FP), DI
+	LEAQ 63(SP), BX
+	ANDQ $-64, BX
+	VBROADCASTSS f3f800000<>(SB), Z30
+	VADDPS Z30, Z30, Z1
+	VADDPS Z30, Z1, Z1
+	VADDPS Z30, Z1, Z31
+	VBROADCASTSS 16(DI), Z1
+	VANDPS.BCST f0000000f<>(SB), Z1, Z1
+	VCVTDQ2PS Z1, Z1
+	VMOVUPS lanes16<>(SB), Z2
+	VCMPPS $1, Z1, Z2, K7
+	VBROADCASTSS f00000000<>(SB), Z1
+	VBLENDMPS Z30, Z1, K7, Z29
+	MOVQ 40(DI), DX
+	MOVQ 296(DI), R10
+	MOVQ 0(DI), SI
+	MOVQ 16(DI), CX
+	LEAQ -256(CX*4), R8
+	LEAQ -64(CX*4), R9
+
+row:
+	VXORPS X0, X0, X0
+	XORL CX, CX
+	CMPQ CX, R8
+	JGT by64_end
+
+by64:
+	CMPQ R10, $0
+	JNE ahead
+ahead_end:
+	VADDPS Z31, Z0, Z0
+	ADDQ $256, CX
+	CMPQ CX, R8
+	JLE by64
+
+by64_end:
+	CMPQ CX, R9
+	JGT by16_end
+
+by16:
+	VADDPS Z30, Z0, Z0
+	ADDQ $64, CX
+	CMPQ CX, R9
+	JLE by16
+
+by16_end:
+	TESTB $15, 16(DI)
+	JEQ tail_end
+
+tail:
+	VADDPS Z29, Z0, Z0
+
+tail_end:
+	VEXTRACTF64X4 $1, Z0, Y1
+	VADDPS Y1, Y0, Y0
+	VEXTRACTF128 $1, Y0, X1
+	VADDPS X1, X0, X0
+	VMOVHLPS X0, X0, X1
+	VADDPS X1, X0, X0
+	VMOVSHDUP X0, X1
+	VADDPS X1, X0, X0
+	TESTB $1, 24(DI)
+	JNE accumulate
+accumulate_end:
+	VMOVSS X0, (DX)
+	ADDQ 48(DI), DX
+	DECQ SI
+	JNE row
+	VZEROUPPER
+	RET
+
+ahead:
+	MOVQ R10, AX
+	PREFETCHT1 (AX)
+	ADDQ $256, R10
+	JMP ahead_end
+
+accumulate:
+	VMOVSS (DX), X1
+	VADDPS X1, X0, X0
+	JMP accumulate_end
+
+// func across5AVX2(c *Call)
+//
+//	out[row, col] = sum(depth: 1)
+TEXT ·across5AVX2(SB), 0, $32-8
+	MOVQ c+0(FP), DI
+	LEAQ 31(SP), BX
+	ANDQ $-32, BX
+	VBROADCASTSS f3f800000<>(SB), Y15
+	VBROADCASTSS 16(DI), Y4
+	VANDPS f00000007<>(SB), Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VMOVUPS lanes8<>(SB), Y5
+	VCMPPS $1, Y4, Y5, Y14
+	MOVQ 40(DI), DX
+	MOVQ 0(DI), R8
+	MOVQ 16(DI), CX
+	LEAQ -128(CX*4), R9
+	LEAQ -32(CX*4), R10
+
+row:
+	XORL CX, CX
+	CMPQ CX, R9
+	JGT by32_end
+
+by32:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	TESTB $1, 24(DI)
+	JEQ by32_start
+	VMOVUPS (DX)(CX*1), Y0
+	VMOVUPS 32(DX)(CX*1), Y1
+	VMOVUPS 64(DX)(CX*1), Y2
+	VMOVUPS 96(DX)(CX*1), Y3
+by32_start:
+	XORL SI, SI
+by32_depth:
+	VADDPS Y0, Y15, Y0
+	VADDPS Y1, Y15, Y1
+	VADDPS Y2, Y15, Y2
+	VADDPS Y3, Y15, Y3
+	INCQ SI
+	CMPQ SI, 8(DI)
+	JLT by32_depth
+	VMOVUPS Y0, (DX)(CX*1)
+	VMOVUPS Y1, 32(DX)(CX*1)
+	VMOVUPS Y2, 64(DX)(CX*1)
+	VMOVUPS Y3, 96(DX)(CX*1)
+	ADDQ $128, CX
+	CMPQ CX, R9
+	JLE by32
+
+by32_end:
+	CMPQ CX, R10
+	JGT by8_end
+
+by8:
+	VXORPS X0, X0, X0
+	TESTB $1, 24(DI)
+	JEQ by8_start
+	VMOVUPS (DX)(CX*1), Y0
+by8_start:
+	XORL SI, SI
+by8_depth:
+	VADDPS Y0, Y15, Y0
+	INCQ SI
+	CMPQ SI, 8(DI)
+	JLT by8_depth
+	VMOVUPS Y0, (DX)(CX*1)
+	ADDQ $32, CX
+	CMPQ CX, R10
+	JLE by8
+
+by8_end:
+	TESTB $7, 16(DI)
+	JEQ tail_end
+
+tail:
+	VXORPS X0, X0, X0
+	TESTB $1, 24(DI)
+	JEQ tail_start
+	VMASKMOVPS (DX)(CX*1), Y14, Y0
+tail_start:
+	XORL SI, SI
+tail_depth:
+	VADDPS Y0, Y15, Y0
+	INCQ SI
+	CMPQ SI, 8(DI)
+	JLT tail_depth
+	VMASKMOVPS Y0, Y14, (DX)(CX*1)
+
+tail_end:
+	ADDQ 48(DI), DX
+	DECQ R8
+	JNE row
+	VZEROUPPER
+	RET
+
+// func across5AVX512(c *Call)
+//
+//	out[row, col] = sum(depth: 1)
+TEXT ·across5AVX512(SB), 0, $64-8
+	MOVQ c+0(FP), DI
+	LEAQ 63(SP), BX
+	ANDQ $-64, BX
+	VBROADCASTSS f3f800000<>(SB), Z31
+	VBROADCASTSS 16(DI), Z4
+	VANDPS.BCST f0000000f<>(SB), Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMOVUPS lanes16<>(SB), Z5
+	VCMPPS $1, Z4, Z5, K7
+	MOVQ 40(DI), DX
+	MOVQ 0(DI), R8
+	MOVQ 16(DI), CX
+	LEAQ -256(CX*4), R9
+	LEAQ -64(CX*4), R10
+
+row:
+	XORL CX, CX
+	CMPQ CX, R9
+	JGT by64_end
+
+by64:
+	VXORPS X0, X0, X0
+	VXORPS X1, X1, X1
+	VXORPS X2, X2, X2
+	VXORPS X3, X3, X3
+	TESTB $1, 24(DI)
+	JEQ by64_start
+	VMOVUPS (DX)(CX*1), Z0
+	VMOVUPS 64(DX)(CX*1), Z1
+	VMOVUPS 128(DX)(CX*1), Z2
+	VMOVUPS 192(DX)(CX*1), Z3
+by64_start:
+	XORL SI, SI
+by64_depth:
+	VADDPS Z0, Z31, Z0
+	VADDPS Z1, Z31, Z1
+	VADDPS Z2, Z31, Z2
+	VADDPS Z3, Z31, Z3
+	INCQ SI
+	CMPQ SI, 8(DI)
+	JLT by64_depth
+	VMOVUPS Z0, (DX)(CX*1)
+	VMOVUPS Z1, 64(DX)(CX*1)
+	VMOVUPS Z2, 128(DX)(CX*1)
+	VMOVUPS Z3, 192(DX)(CX*1)
+	ADDQ $256, CX
+	CMPQ CX, R9
+	JLE by64
+
+by64_end:
+	CMPQ CX, R10
+	JGT by16_end
+
+by16:
+	VXORPS X0, X0, X0
+	TESTB $1, 24(DI)
+	JEQ by16_start
+	VMOVUPS (DX)(CX*1), Z0
+by16_start:
+	XORL SI, SI
+by16_depth:
+	VADDPS Z0, Z31, Z0
+	INCQ SI
+	CMPQ SI, 8(DI)
+	JLT by16_depth
+	VMOVUPS Z0, (DX)(CX*1)
+	ADDQ $64, CX
+	CMPQ CX, R10
+	JLE by16
+
+by16_end:
+	TESTB $15, 16(DI)
+	JEQ tail_end
+
+tail:
+	VXORPS X0, X0, X0
+	TESTB $1, 24(DI)
+	JEQ tail_start
+	VMOVUPS.Z (DX)(CX*1), K7, Z0
+tail_start:
+	XORL SI, SI
+tail_depth:
+	VADDPS Z0, Z31, Z0
+	INCQ SI
+	CMPQ SI, 8(DI)
+	JLT tail_depth
+	VMOVUPS Z0, K7, (DX)(CX*1)
+
+tail_end:
+	ADDQ 48(DI), DX
+	DECQ R8
+	JNE row
+	VZEROUPPER
+	RET
+
 // func map3AVX2(c *Call)
 //
-//	out[row, col] = x0 / x1
-TEXT ·map3AVX2(SB), 0, $112-8
+//	out[row, col] = 1 / x0
+TEXT ·map3AVX2(SB), 0, $64-8
+	MOVQ c+0(FP), DI
+	LEAQ 31(SP), BX
+	ANDQ $-32, BX
+	VBROADCASTSS f3f800000<>(SB), Y15
+	VBROADCASTSS 16(DI), Y0
+	VANDPS f00000007<>(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS lanes8<>(SB), Y1
+	VCMPPS $1, Y0, Y1, Y14
+	MOVQ 40(DI), DX
+	MOVQ 104(DI), R9
+	IMUL3Q $8, 128(DI), R8
+	MOVQ 296(DI), R13
+	MOVQ 0(DI), R10
+	MOVQ 16(DI), CX
+	LEAQ -128(CX*4), R11
+	LEAQ -32(CX*4), R12
+
+row:
+	MOVQ R9, SI
+	CMPQ R8, $0
+	JNE row_x0
+	VBROADCASTSS (SI), Y0
+	VMOVAPS Y0, (BX)
+	LEAQ (BX), SI
+row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
+	XORL CX, CX
+	CMPQ CX, R11
+	JGT by32_end
+
+by32:
+	CMPQ R13, $0
+	JNE ahead
+ahead_end:
+	VDIVPS (SI), Y15, Y0
+	VDIVPS (SI)(R8*1), Y15, Y1
+	VDIVPS (SI)(R8*2), Y15, Y2
+	IMUL3Q $3, R8, AX
+	VDIVPS (SI)(AX*1), Y15, Y3
+	TESTB $2, 24(DI)
+	JNE stream32
+	VMOVUPS Y0, (DX)(CX*1)
+	VMOVUPS Y1, 32(DX)(CX*1)
+	VMOVUPS Y2, 64(DX)(CX*1)
+	VMOVUPS Y3, 96(DX)(CX*1)
+stream32_end:
+	LEAQ (SI)(R8*4), SI
+	ADDQ $128, CX
+	CMPQ CX, R11
+	JLE by32
+
+by32_end:
+	CMPQ CX, R12
+	JGT by8_end
+
+by8:
+	VDIVPS (SI), Y15, Y0
+	TESTB $2, 24(DI)
+	JNE stream8
+	VMOVUPS Y0, (DX)(CX*1)
+stream8_end:
+	LEAQ (SI)(R8*1), SI
+	ADDQ $32, CX
+	CMPQ CX, R12
+	JLE by8
+
+by8_end:
+	TESTB $7, 16(DI)
+	JEQ tail_end
+
+tail:
+	VMASKMOVPS (SI), Y14, Y0
+	VDIVPS Y0, Y15, Y0
+	VMASKMOVPS Y0, Y14, (DX)(CX*1)
+
+tail_end:
+	ADDQ 48(DI), DX
+	ADDQ 112(DI), R9
+	DECQ R10
+	JNE row
+	VZEROUPPER
+	RET
+
+pages:
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
+page:
+	ADDQ $4096, AX
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
+	JMP pages_end
+
+ahead:
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R13
+	JMP ahead_end
+
+stream32:
+	VMOVNTPS Y0, (DX)(CX*1)
+	VMOVNTPS Y1, 32(DX)(CX*1)
+	VMOVNTPS Y2, 64(DX)(CX*1)
+	VMOVNTPS Y3, 96(DX)(CX*1)
+	JMP stream32_end
+
+stream8:
+	VMOVNTPS Y0, (DX)(CX*1)
+	JMP stream8_end
+
+// func map3AVX512(c *Call)
+//
+//	out[row, col] = 1 / x0
+TEXT ·map3AVX512(SB), 0, $128-8
+	MOVQ c+0(FP), DI
+	LEAQ 63(SP), BX
+	ANDQ $-64, BX
+	VBROADCASTSS f3f800000<>(SB), Z31
+	VBROADCASTSS 16(DI), Z0
+	VANDPS.BCST f0000000f<>(SB), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS lanes16<>(SB), Z1
+	VCMPPS $1, Z0, Z1, K7
+	MOVQ 40(DI), DX
+	MOVQ 104(DI), R9
+	IMUL3Q $16, 128(DI), R8
+	MOVQ 296(DI), R13
+	MOVQ 0(DI), R10
+	MOVQ 16(DI), CX
+	LEAQ -256(CX*4), R11
+	LEAQ -64(CX*4), R12
+
+row:
+	MOVQ R9, SI
+	CMPQ R8, $0
+	JNE row_x0
+	VBROADCASTSS (SI), Z0
+	VMOVAPS Z0, (BX)
+	LEAQ (BX), SI
+row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
+	XORL CX, CX
+	CMPQ CX, R11
+	JGT by64_end
+
+by64:
+	CMPQ R13, $0
+	JNE ahead
+ahead_end:
+	VDIVPS (SI), Z31, Z0
+	VDIVPS (SI)(R8*1), Z31, Z1
+	VDIVPS (SI)(R8*2), Z31, Z2
+	IMUL3Q $3, R8, AX
+	VDIVPS (SI)(AX*1), Z31, Z3
+	TESTB $2, 24(DI)
+	JNE stream64
+	VMOVUPS Z0, (DX)(CX*1)
+	VMOVUPS Z1, 64(DX)(CX*1)
+	VMOVUPS Z2, 128(DX)(CX*1)
+	VMOVUPS Z3, 192(DX)(CX*1)
+stream64_end:
+	LEAQ (SI)(R8*4), SI
+	ADDQ $256, CX
+	CMPQ CX, R11
+	JLE by64
+
+by64_end:
+	CMPQ CX, R12
+	JGT by16_end
+
+by16:
+	VDIVPS (SI), Z31, Z0
+	TESTB $2, 24(DI)
+	JNE stream16
+	VMOVUPS Z0, (DX)(CX*1)
+stream16_end:
+	LEAQ (SI)(R8*1), SI
+	ADDQ $64, CX
+	CMPQ CX, R12
+	JLE by16
+
+by16_end:
+	TESTB $15, 16(DI)
+	JEQ tail_end
+
+tail:
+	VMOVUPS.Z (SI), K7, Z0
+	VDIVPS Z0, Z31, Z0
+	VMOVUPS Z0, K7, (DX)(CX*1)
+
+tail_end:
+	ADDQ 48(DI), DX
+	ADDQ 112(DI), R9
+	DECQ R10
+	JNE row
+	VZEROUPPER
+	RET
+
+pages:
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
+page:
+	ADDQ $4096, AX
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
+	JMP pages_end
+
+ahead:
+	MOVQ R13, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R13
+	JMP ahead_end
+
+stream64:
+	VMOVNTPS Z0, (DX)(CX*1)
+	VMOVNTPS Z1, 64(DX)(CX*1)
+	VMOVNTPS Z2, 128(DX)(CX*1)
+	VMOVNTPS Z3, 192(DX)(CX*1)
+	JMP stream64_end
+
+stream16:
+	VMOVNTPS Z0, (DX)(CX*1)
+	JMP stream16_end
+
+// func map4AVX2(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map4AVX2(SB), 0, $112-8
 	MOVQ c+0(FP), DI
 	LEAQ 31(SP), BX
 	ANDQ $-32, BX
@@ -3206,15 +3820,15 @@ by32:
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Y0
-	VDIVPS (R8), Y0, Y0
+	VMULPS (R8), Y0, Y0
 	VMOVUPS (SI)(R9*1), Y1
-	VDIVPS (R8)(R10*1), Y1, Y1
+	VMULPS (R8)(R10*1), Y1, Y1
 	VMOVUPS (SI)(R9*2), Y2
-	VDIVPS (R8)(R10*2), Y2, Y2
+	VMULPS (R8)(R10*2), Y2, Y2
 	IMUL3Q $3, R9, AX
 	VMOVUPS (SI)(AX*1), Y3
 	IMUL3Q $3, R10, AX
-	VDIVPS (R8)(AX*1), Y3, Y3
+	VMULPS (R8)(AX*1), Y3, Y3
 	TESTB $2, 24(DI)
 	JNE stream32
 	VMOVUPS Y0, (DX)(CX*1)
@@ -3234,7 +3848,7 @@ by32_end:
 
 by8:
 	VMOVUPS (SI), Y0
-	VDIVPS (R8), Y0, Y0
+	VMULPS (R8), Y0, Y0
 	TESTB $2, 24(DI)
 	JNE stream8
 	VMOVUPS Y0, (DX)(CX*1)
@@ -3252,7 +3866,7 @@ by8_end:
 tail:
 	VMASKMOVPS (SI), Y15, Y0
 	VMASKMOVPS (R8), Y15, Y1
-	VDIVPS Y1, Y0, Y0
+	VMULPS Y1, Y0, Y0
 	VMASKMOVPS Y0, Y15, (DX)(CX*1)
 
 tail_end:
@@ -3295,10 +3909,10 @@ stream8:
 	VMOVNTPS Y0, (DX)(CX*1)
 	JMP stream8_end
 
-// func map3AVX512(c *Call)
+// func map4AVX512(c *Call)
 //
-//	out[row, col] = x0 / x1
-TEXT ·map3AVX512(SB), 0, $208-8
+//	out[row, col] = x0 * x1
+TEXT ·map4AVX512(SB), 0, $208-8
 	MOVQ c+0(FP), DI
 	LEAQ 63(SP), BX
 	ANDQ $-64, BX
@@ -3347,15 +3961,15 @@ by64:
 	JNE ahead
 ahead_end:
 	VMOVUPS (SI), Z0
-	VDIVPS (R8), Z0, Z0
+	VMULPS (R8), Z0, Z0
 	VMOVUPS (SI)(R9*1), Z1
-	VDIVPS (R8)(R10*1), Z1, Z1
+	VMULPS (R8)(R10*1), Z1, Z1
 	VMOVUPS (SI)(R9*2), Z2
-	VDIVPS (R8)(R10*2), Z2, Z2
+	VMULPS (R8)(R10*2), Z2, Z2
 	IMUL3Q $3, R9, AX
 	VMOVUPS (SI)(AX*1), Z3
 	IMUL3Q $3, R10, AX
-	VDIVPS (R8)(AX*1), Z3, Z3
+	VMULPS (R8)(AX*1), Z3, Z3
 	TESTB $2, 24(DI)
 	JNE stream64
 	VMOVUPS Z0, (DX)(CX*1)
@@ -3375,7 +3989,7 @@ by64_end:
 
 by16:
 	VMOVUPS (SI), Z0
-	VDIVPS (R8), Z0, Z0
+	VMULPS (R8), Z0, Z0
 	TESTB $2, 24(DI)
 	JNE stream16
 	VMOVUPS Z0, (DX)(CX*1)
@@ -3393,7 +4007,7 @@ by16_end:
 tail:
 	VMOVUPS.Z (SI), K7, Z0
 	VMOVUPS.Z (R8), K7, Z1
-	VDIVPS Z1, Z0, Z0
+	VMULPS Z1, Z0, Z0
 	VMOVUPS Z0, K7, (DX)(CX*1)
 
 tail_end:
@@ -3438,9 +4052,260 @@ stream16:
 	VMOVNTPS Z0, (DX)(CX*1)
 	JMP stream16_end
 
+// func map5AVX2(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map5AVX2(SB), 0, $96-8
+	MOVQ c+0(FP), DI
+	LEAQ 31(SP), BX
+	ANDQ $-32, BX
+	MOVQ 40(DI), DX
+	MOVQ 104(DI), R9
+	MOVQ 136(DI), R10
+	IMUL3Q $8, 128(DI), R8
+	MOVQ 296(DI), R14
+	MOVQ 0(DI), R11
+	MOVQ 16(DI), CX
+	LEAQ -128(CX*4), R12
+	LEAQ -32(CX*4), R13
+
+row:
+	MOVQ R10, AX
+	VBROADCASTSS (AX), Y15
+	VBROADCASTSS 16(DI), Y0
+	VANDPS f00000007<>(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMOVUPS lanes8<>(SB), Y1
+	VCMPPS $1, Y0, Y1, Y14
+	MOVQ R9, SI
+	CMPQ R8, $0
+	JNE row_x0
+	VBROADCASTSS (SI), Y0
+	VMOVAPS Y0, (BX)
+	LEAQ (BX), SI
+row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
+	XORL CX, CX
+	CMPQ CX, R12
+	JGT by32_end
+
+by32:
+	CMPQ R14, $0
+	JNE ahead
+ahead_end:
+	VMULPS (SI), Y15, Y0
+	VMULPS (SI)(R8*1), Y15, Y1
+	VMULPS (SI)(R8*2), Y15, Y2
+	IMUL3Q $3, R8, AX
+	VMULPS (SI)(AX*1), Y15, Y3
+	TESTB $2, 24(DI)
+	JNE stream32
+	VMOVUPS Y0, (DX)(CX*1)
+	VMOVUPS Y1, 32(DX)(CX*1)
+	VMOVUPS Y2, 64(DX)(CX*1)
+	VMOVUPS Y3, 96(DX)(CX*1)
+stream32_end:
+	LEAQ (SI)(R8*4), SI
+	ADDQ $128, CX
+	CMPQ CX, R12
+	JLE by32
+
+by32_end:
+	CMPQ CX, R13
+	JGT by8_end
+
+by8:
+	VMULPS (SI), Y15, Y0
+	TESTB $2, 24(DI)
+	JNE stream8
+	VMOVUPS Y0, (DX)(CX*1)
+stream8_end:
+	LEAQ (SI)(R8*1), SI
+	ADDQ $32, CX
+	CMPQ CX, R13
+	JLE by8
+
+by8_end:
+	TESTB $7, 16(DI)
+	JEQ tail_end
+
+tail:
+	VMASKMOVPS (SI), Y14, Y0
+	VMULPS Y15, Y0, Y0
+	VMASKMOVPS Y0, Y14, (DX)(CX*1)
+
+tail_end:
+	ADDQ 48(DI), DX
+	ADDQ 112(DI), R9
+	ADDQ 144(DI), R10
+	DECQ R11
+	JNE row
+	VZEROUPPER
+	RET
+
+pages:
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
+page:
+	ADDQ $4096, AX
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
+	JMP pages_end
+
+ahead:
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	ADDQ $128, R14
+	JMP ahead_end
+
+stream32:
+	VMOVNTPS Y0, (DX)(CX*1)
+	VMOVNTPS Y1, 32(DX)(CX*1)
+	VMOVNTPS Y2, 64(DX)(CX*1)
+	VMOVNTPS Y3, 96(DX)(CX*1)
+	JMP stream32_end
+
+stream8:
+	VMOVNTPS Y0, (DX)(CX*1)
+	JMP stream8_end
+
+// func map5AVX512(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map5AVX512(SB), 0, $192-8
+	MOVQ c+0(FP), DI
+	LEAQ 63(SP), BX
+	ANDQ $-64, BX
+	MOVQ 40(DI), DX
+	MOVQ 104(DI), R9
+	MOVQ 136(DI), R10
+	IMUL3Q $16, 128(DI), R8
+	MOVQ 296(DI), R14
+	MOVQ 0(DI), R11
+	MOVQ 16(DI), CX
+	LEAQ -256(CX*4), R12
+	LEAQ -64(CX*4), R13
+
+row:
+	MOVQ R10, AX
+	VBROADCASTSS (AX), Z31
+	VBROADCASTSS 16(DI), Z0
+	VANDPS.BCST f0000000f<>(SB), Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMOVUPS lanes16<>(SB), Z1
+	VCMPPS $1, Z0, Z1, K7
+	MOVQ R9, SI
+	CMPQ R8, $0
+	JNE row_x0
+	VBROADCASTSS (SI), Z0
+	VMOVAPS Z0, (BX)
+	LEAQ (BX), SI
+row_x0:
+	TESTB $2, 24(DI)
+	JNE pages
+pages_end:
+	XORL CX, CX
+	CMPQ CX, R12
+	JGT by64_end
+
+by64:
+	CMPQ R14, $0
+	JNE ahead
+ahead_end:
+	VMULPS (SI), Z31, Z0
+	VMULPS (SI)(R8*1), Z31, Z1
+	VMULPS (SI)(R8*2), Z31, Z2
+	IMUL3Q $3, R8, AX
+	VMULPS (SI)(AX*1), Z31, Z3
+	TESTB $2, 24(DI)
+	JNE stream64
+	VMOVUPS Z0, (DX)(CX*1)
+	VMOVUPS Z1, 64(DX)(CX*1)
+	VMOVUPS Z2, 128(DX)(CX*1)
+	VMOVUPS Z3, 192(DX)(CX*1)
+stream64_end:
+	LEAQ (SI)(R8*4), SI
+	ADDQ $256, CX
+	CMPQ CX, R12
+	JLE by64
+
+by64_end:
+	CMPQ CX, R13
+	JGT by16_end
+
+by16:
+	VMULPS (SI), Z31, Z0
+	TESTB $2, 24(DI)
+	JNE stream16
+	VMOVUPS Z0, (DX)(CX*1)
+stream16_end:
+	LEAQ (SI)(R8*1), SI
+	ADDQ $64, CX
+	CMPQ CX, R13
+	JLE by16
+
+by16_end:
+	TESTB $15, 16(DI)
+	JEQ tail_end
+
+tail:
+	VMOVUPS.Z (SI), K7, Z0
+	VMULPS Z31, Z0, Z0
+	VMOVUPS Z0, K7, (DX)(CX*1)
+
+tail_end:
+	ADDQ 48(DI), DX
+	ADDQ 112(DI), R9
+	ADDQ 144(DI), R10
+	DECQ R11
+	JNE row
+	VZEROUPPER
+	RET
+
+pages:
+	LEAQ -1(DX), AX
+	ANDQ $-4096, AX
+	IMUL3Q $4, 16(DI), CX
+	ADDQ DX, CX
+page:
+	ADDQ $4096, AX
+	CMPQ AX, CX
+	JCC pages_end
+	PREFETCHT2 16384(AX)
+	JMP page
+	JMP pages_end
+
+ahead:
+	MOVQ R14, AX
+	PREFETCHT1 (AX)
+	PREFETCHT1 64(AX)
+	PREFETCHT1 128(AX)
+	PREFETCHT1 192(AX)
+	ADDQ $256, R14
+	JMP ahead_end
+
+stream64:
+	VMOVNTPS Z0, (DX)(CX*1)
+	VMOVNTPS Z1, 64(DX)(CX*1)
+	VMOVNTPS Z2, 128(DX)(CX*1)
+	VMOVNTPS Z3, 192(DX)(CX*1)
+	JMP stream64_end
+
+stream16:
+	VMOVNTPS Z0, (DX)(CX*1)
+	JMP stream16_end
+
 SPLAT(f00000000, 0x0000000000000000) // 0
 SPLAT(f00000007, 0x0000000700000007) // 1e-44
 SPLAT(f0000000f, 0x0000000f0000000f) // 2.1e-44
+SPLAT(f3f800000, 0x3f8000003f800000) // 1
 SPLAT(f7f800000, 0x7f8000007f800000) // +Inf
 SPLAT(fff800000, 0xff800000ff800000) // -Inf
 

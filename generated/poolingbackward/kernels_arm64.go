@@ -7,6 +7,15 @@ package poolingbackward
 
 import "github.com/dnngen/dnngen/runtime/kernel"
 
+func map1() kernel.Routine {
+	return kernel.Routine{Key: map1Key, Portable: map1Go, NEON: map1NEON}
+}
+
+// map1NEON is map1Go in assembly.
+//
+//go:noescape
+func map1NEON(c *kernel.Call)
+
 func along1() kernel.Routine {
 	return kernel.Routine{Key: along1Key, Portable: along1Go, NEON: along1NEON}
 }
@@ -42,15 +51,6 @@ func across2() kernel.Routine {
 //
 //go:noescape
 func across2NEON(c *kernel.Call)
-
-func map1() kernel.Routine {
-	return kernel.Routine{Key: map1Key, Portable: map1Go, NEON: map1NEON}
-}
-
-// map1NEON is map1Go in assembly.
-//
-//go:noescape
-func map1NEON(c *kernel.Call)
 
 func along3() kernel.Routine {
 	return kernel.Routine{Key: along3Key, Portable: along3Go, NEON: along3NEON}
@@ -97,6 +97,24 @@ func map2() kernel.Routine {
 //go:noescape
 func map2NEON(c *kernel.Call)
 
+func along5() kernel.Routine {
+	return kernel.Routine{Key: along5Key, Portable: along5Go, NEON: along5NEON}
+}
+
+// along5NEON is along5Go in assembly.
+//
+//go:noescape
+func along5NEON(c *kernel.Call)
+
+func across5() kernel.Routine {
+	return kernel.Routine{Key: across5Key, Portable: across5Go, NEON: across5NEON}
+}
+
+// across5NEON is across5Go in assembly.
+//
+//go:noescape
+func across5NEON(c *kernel.Call)
+
 func map3() kernel.Routine {
 	return kernel.Routine{Key: map3Key, Portable: map3Go, NEON: map3NEON}
 }
@@ -105,3 +123,21 @@ func map3() kernel.Routine {
 //
 //go:noescape
 func map3NEON(c *kernel.Call)
+
+func map4() kernel.Routine {
+	return kernel.Routine{Key: map4Key, Portable: map4Go, NEON: map4NEON}
+}
+
+// map4NEON is map4Go in assembly.
+//
+//go:noescape
+func map4NEON(c *kernel.Call)
+
+func map5() kernel.Routine {
+	return kernel.Routine{Key: map5Key, Portable: map5Go, NEON: map5NEON}
+}
+
+// map5NEON is map5Go in assembly.
+//
+//go:noescape
+func map5NEON(c *kernel.Call)

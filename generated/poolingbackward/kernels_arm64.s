@@ -19,16 +19,106 @@ FOUR(0, 0x0000000000000000, 0x0000000000000000) // [0]
 #define f00000003 16
 FOUR(16, 0x0000000300000003, 0x0000000300000003) // [4e-45]
 
-#define f7f800000 32
-FOUR(32, 0x7f8000007f800000, 0x7f8000007f800000) // [+Inf]
+#define f3f800000 32
+FOUR(32, 0x3f8000003f800000, 0x3f8000003f800000) // [1]
 
-#define fff800000 48
-FOUR(48, 0xff800000ff800000, 0xff800000ff800000) // [-Inf]
+#define f7f800000 48
+FOUR(48, 0x7f8000007f800000, 0x7f8000007f800000) // [+Inf]
 
-#define lanes4 64
-FOUR(64, 0x3f80000000000000, 0x4040000040000000) // [0 1 2 3]
+#define fff800000 64
+FOUR(64, 0xff800000ff800000, 0xff800000ff800000) // [-Inf]
 
-GLOBL pool<>(SB), RODATA|NOPTR, $80
+#define lanes4 80
+FOUR(80, 0x3f80000000000000, 0x4040000040000000) // [0 1 2 3]
+
+GLOBL pool<>(SB), RODATA|NOPTR, $96
+
+// func map1NEON(c *Call)
+//
+//	out[row, col] = x0
+TEXT ·map1NEON(SB), 0, $80-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ 16(R11), F1
+	FMOVQ 32(R11), F2
+	FMOVQ 48(R11), F3
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
 
 // func along1NEON(c *Call)
 //
@@ -722,93 +812,6 @@ tail_x2:
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	SUB $1, R6
 	CBNZ R6, tail_depth
-	ADD R10, R2, R7
-	VST1 V0.S[2], (R7)
-	ADD R9, R2, R7
-	VST1 V0.S[1], (R7)
-	FMOVS F0, (R2)
-
-tail_end:
-	ADD $1, R4
-	MOVD (R0), R7
-	CMP R7, R4
-	BLT row
-	RET
-
-// func map1NEON(c *Call)
-//
-//	out[row, col] = x0
-TEXT ·map1NEON(SB), 0, $80-8
-	MOVD c+0(FP), R0
-	MOVD $pool<>(SB), R1
-	MOVD 16(R0), R7
-	VDUP R7, V0.S4
-	FMOVQ f00000003(R1), F1
-	VAND V1.B16, V0.B16, V0.B16
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ lanes4(R1), F1
-	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
-	MOVD ZR, R4
-
-row:
-	MOVD 16(R0), R5
-	MOVD 40(R0), R2
-	MOVD 48(R0), R7
-	MADD R4, R2, R7, R2
-	MOVD 104(R0), R11
-	MOVD 112(R0), R7
-	MADD R4, R11, R7, R11
-	MOVD 128(R0), R12
-	CBNZ R12, row_x0
-	VLD1R (R11), [V29.S4]
-	ADD $16, RSP, R11
-	FMOVQ F29, (R11)
-	FMOVQ F29, 16(R11)
-	FMOVQ F29, 32(R11)
-	FMOVQ F29, 48(R11)
-row_x0:
-	CMP $16, R5
-	BLT by16_end
-
-by16:
-	FMOVQ (R11), F0
-	FMOVQ 16(R11), F1
-	FMOVQ 32(R11), F2
-	FMOVQ 48(R11), F3
-	FMOVQ F0, (R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	SUB $16, R5
-	ADD $64, R2
-	ADD R12<<4, R11
-	CMP $16, R5
-	BGE by16
-
-by16_end:
-	CMP $4, R5
-	BLT by4_end
-
-by4:
-	FMOVQ (R11), F0
-	FMOVQ F0, (R2)
-	SUB $4, R5
-	ADD $16, R2
-	ADD R12<<2, R11
-	CMP $4, R5
-	BGE by4
-
-by4_end:
-	CBZ R5, tail_end
-	AND $2, R5, R9
-	LSL $1, R9
-	SUB $1, R5, R10
-	LSL $2, R10
-	VLD1R (R11), [V0.S4]
-	ADD R9, R11, R7
-	VLD1 (R7), V0.S[1]
-	ADD R10, R11, R7
-	VLD1 (R7), V0.S[2]
 	ADD R10, R2, R7
 	VST1 V0.S[2], (R7)
 	ADD R9, R2, R7
@@ -1623,10 +1626,289 @@ tail_end:
 	BLT row
 	RET
 
+// func along5NEON(c *Call)
+//
+//	out[row] = sum(col: 1)
+TEXT ·along5NEON(SB), 0, $16-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	FMOVQ f3f800000(R1), F26
+	WORD $0x4e3ad741 // fadd v1.4s, v26.4s, v26.4s
+	WORD $0x4e3ad421 // fadd v1.4s, v1.4s, v26.4s
+	WORD $0x4e3ad43c // fadd v28.4s, v1.4s, v26.4s
+	MOVD 16(R0), R7
+	VDUP R7, V1.S4
+	FMOVQ f00000003(R1), F2
+	VAND V2.B16, V1.B16, V1.B16
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	FMOVQ lanes4(R1), F2
+	WORD $0x6ea2e43b // fcmgt v27.4s, v1.4s, v2.4s
+	FMOVQ f00000000(R1), F1
+	VMOV V27.B16, V25.B16
+	VBSL V1.B16, V26.B16, V25.B16
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	FMOVQ f00000000(R1), F0
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	SUB $16, R5
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	WORD $0x4e3ad400 // fadd v0.4s, v0.4s, v26.4s
+	SUB $4, R5
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	WORD $0x4e39d400 // fadd v0.4s, v0.4s, v25.4s
+
+tail_end:
+	VEXT $8, V0.B16, V0.B16, V29.B16
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	VEXT $4, V0.B16, V0.B16, V29.B16
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	MOVD 24(R0), R7
+	TBZ $0, R7, store
+	FMOVS (R2), F29
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+store:
+	FMOVS F0, (R2)
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func across5NEON(c *Call)
+//
+//	out[row, col] = sum(depth: 1)
+TEXT ·across5NEON(SB), 0, $16-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	FMOVQ f3f800000(R1), F28
+	MOVD 16(R0), R7
+	VDUP R7, V4.S4
+	FMOVQ f00000003(R1), F5
+	VAND V5.B16, V4.B16, V4.B16
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVQ lanes4(R1), F5
+	WORD $0x6ea5e49b // fcmgt v27.4s, v4.4s, v5.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ f00000000(R1), F0
+	FMOVQ f00000000(R1), F1
+	FMOVQ f00000000(R1), F2
+	FMOVQ f00000000(R1), F3
+	MOVD 24(R0), R7
+	TBZ $0, R7, by16_start
+	FMOVQ (R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	FMOVQ 48(R2), F3
+by16_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 8(R0), R6
+by16_depth:
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	WORD $0x4e21d781 // fadd v1.4s, v28.4s, v1.4s
+	WORD $0x4e22d782 // fadd v2.4s, v28.4s, v2.4s
+	WORD $0x4e23d783 // fadd v3.4s, v28.4s, v3.4s
+	SUB $1, R6
+	CBNZ R6, by16_depth
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ f00000000(R1), F0
+	MOVD 24(R0), R7
+	TBZ $0, R7, by4_start
+	FMOVQ (R2), F0
+by4_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 8(R0), R6
+by4_depth:
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	SUB $1, R6
+	CBNZ R6, by4_depth
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	FMOVQ f00000000(R1), F0
+	MOVD 24(R0), R7
+	TBZ $0, R7, tail_start
+	VLD1R (R2), [V0.S4]
+	ADD R9, R2, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R2, R7
+	VLD1 (R7), V0.S[2]
+tail_start:
+	MOVD 16(R0), R8
+	SUB R5, R8
+	MOVD 8(R0), R6
+tail_depth:
+	WORD $0x4e20d780 // fadd v0.4s, v28.4s, v0.4s
+	SUB $1, R6
+	CBNZ R6, tail_depth
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
 // func map3NEON(c *Call)
 //
-//	out[row, col] = x0 / x1
-TEXT ·map3NEON(SB), 0, $144-8
+//	out[row, col] = 1 / x0
+TEXT ·map3NEON(SB), 0, $80-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	FMOVQ f3f800000(R1), F28
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41b // fcmgt v27.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	WORD $0x6e20ff80 // fdiv v0.4s, v28.4s, v0.4s
+	FMOVQ 16(R11), F1
+	WORD $0x6e21ff81 // fdiv v1.4s, v28.4s, v1.4s
+	FMOVQ 32(R11), F2
+	WORD $0x6e22ff82 // fdiv v2.4s, v28.4s, v2.4s
+	FMOVQ 48(R11), F3
+	WORD $0x6e23ff83 // fdiv v3.4s, v28.4s, v3.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	WORD $0x6e20ff80 // fdiv v0.4s, v28.4s, v0.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	WORD $0x6e20ff80 // fdiv v0.4s, v28.4s, v0.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map4NEON(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map4NEON(SB), 0, $144-8
 	MOVD c+0(FP), R0
 	MOVD $pool<>(SB), R1
 	MOVD 16(R0), R7
@@ -1673,16 +1955,16 @@ row_x1:
 by16:
 	FMOVQ (R11), F0
 	FMOVQ (R13), F1
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVQ 16(R11), F1
 	FMOVQ 16(R13), F2
-	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	FMOVQ 32(R11), F2
 	FMOVQ 32(R13), F3
-	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	FMOVQ 48(R11), F3
 	FMOVQ 48(R13), F4
-	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
 	FMOVQ F0, (R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
@@ -1701,7 +1983,7 @@ by16_end:
 by4:
 	FMOVQ (R11), F0
 	FMOVQ (R13), F1
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVQ F0, (R2)
 	SUB $4, R5
 	ADD $16, R2
@@ -1726,7 +2008,124 @@ by4_end:
 	VLD1 (R7), V1.S[1]
 	ADD R10, R13, R7
 	VLD1 (R7), V1.S[2]
-	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD R10, R2, R7
+	VST1 V0.S[2], (R7)
+	ADD R9, R2, R7
+	VST1 V0.S[1], (R7)
+	FMOVS F0, (R2)
+
+tail_end:
+	ADD $1, R4
+	MOVD (R0), R7
+	CMP R7, R4
+	BLT row
+	RET
+
+// func map5NEON(c *Call)
+//
+//	out[row, col] = x0 * x1
+TEXT ·map5NEON(SB), 0, $144-8
+	MOVD c+0(FP), R0
+	MOVD $pool<>(SB), R1
+	MOVD 16(R0), R7
+	VDUP R7, V0.S4
+	FMOVQ f00000003(R1), F1
+	VAND V1.B16, V0.B16, V0.B16
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	FMOVQ lanes4(R1), F1
+	WORD $0x6ea1e41c // fcmgt v28.4s, v0.4s, v1.4s
+	MOVD ZR, R4
+
+row:
+	MOVD 16(R0), R5
+	MOVD 40(R0), R2
+	MOVD 48(R0), R7
+	MADD R4, R2, R7, R2
+	MOVD 104(R0), R11
+	MOVD 112(R0), R7
+	MADD R4, R11, R7, R11
+	MOVD 128(R0), R12
+	CBNZ R12, row_x0
+	VLD1R (R11), [V29.S4]
+	ADD $16, RSP, R11
+	FMOVQ F29, (R11)
+	FMOVQ F29, 16(R11)
+	FMOVQ F29, 32(R11)
+	FMOVQ F29, 48(R11)
+row_x0:
+	MOVD 136(R0), R13
+	MOVD 144(R0), R7
+	MADD R4, R13, R7, R13
+	MOVD 160(R0), R14
+	CBNZ R14, row_x1
+	VLD1R (R13), [V29.S4]
+	ADD $80, RSP, R13
+	FMOVQ F29, (R13)
+	FMOVQ F29, 16(R13)
+	FMOVQ F29, 32(R13)
+	FMOVQ F29, 48(R13)
+row_x1:
+	CMP $16, R5
+	BLT by16_end
+
+by16:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ 16(R11), F1
+	FMOVQ 16(R13), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ 32(R11), F2
+	FMOVQ 32(R13), F3
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ 48(R11), F3
+	FMOVQ 48(R13), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVQ F0, (R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	SUB $16, R5
+	ADD $64, R2
+	ADD R12<<4, R11
+	ADD R14<<4, R13
+	CMP $16, R5
+	BGE by16
+
+by16_end:
+	CMP $4, R5
+	BLT by4_end
+
+by4:
+	FMOVQ (R11), F0
+	FMOVQ (R13), F1
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	FMOVQ F0, (R2)
+	SUB $4, R5
+	ADD $16, R2
+	ADD R12<<2, R11
+	ADD R14<<2, R13
+	CMP $4, R5
+	BGE by4
+
+by4_end:
+	CBZ R5, tail_end
+	AND $2, R5, R9
+	LSL $1, R9
+	SUB $1, R5, R10
+	LSL $2, R10
+	VLD1R (R11), [V0.S4]
+	ADD R9, R11, R7
+	VLD1 (R7), V0.S[1]
+	ADD R10, R11, R7
+	VLD1 (R7), V0.S[2]
+	VLD1R (R13), [V1.S4]
+	ADD R9, R13, R7
+	VLD1 (R7), V1.S[1]
+	ADD R10, R13, R7
+	VLD1 (R7), V1.S[2]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	ADD R10, R2, R7
 	VST1 V0.S[2], (R7)
 	ADD R9, R2, R7

@@ -7,6 +7,10 @@ package poolingbackward
 
 import "github.com/dnngen/dnngen/runtime/kernel"
 
+func map1() kernel.Routine {
+	return kernel.Routine{Key: map1Key, Portable: map1Go}
+}
+
 func along1() kernel.Routine {
 	return kernel.Routine{Key: along1Key, Portable: along1Go}
 }
@@ -21,10 +25,6 @@ func along2() kernel.Routine {
 
 func across2() kernel.Routine {
 	return kernel.Routine{Key: across2Key, Portable: across2Go}
-}
-
-func map1() kernel.Routine {
-	return kernel.Routine{Key: map1Key, Portable: map1Go}
 }
 
 func along3() kernel.Routine {
@@ -47,6 +47,22 @@ func map2() kernel.Routine {
 	return kernel.Routine{Key: map2Key, Portable: map2Go}
 }
 
+func along5() kernel.Routine {
+	return kernel.Routine{Key: along5Key, Portable: along5Go}
+}
+
+func across5() kernel.Routine {
+	return kernel.Routine{Key: across5Key, Portable: across5Go}
+}
+
 func map3() kernel.Routine {
 	return kernel.Routine{Key: map3Key, Portable: map3Go}
+}
+
+func map4() kernel.Routine {
+	return kernel.Routine{Key: map4Key, Portable: map4Go}
+}
+
+func map5() kernel.Routine {
+	return kernel.Routine{Key: map5Key, Portable: map5Go}
 }

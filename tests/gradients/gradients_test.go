@@ -134,8 +134,8 @@ func TestWrongGradientsAreFound(t *testing.T) {
 	eng := openEngine(t)
 	for _, test := range []struct{ name, right, wrong string }{
 		{"eltwise_backward", "diff_dst[i] *", "diff_dst[i] * if(alg == mish, 1.001, 1) *"},
-		{"layer_norm_backward", "sum(a: diff_dst[a, c] * z)", "sum(a: diff_z * z)"},
-		{"pooling_backward", "maxof(k: x)", "minof(k: x)"},
+		{"layer_norm_backward", "diff_dst[a, c] * x", "diff_y * x"},
+		{"pooling_backward", "maxof(", "minof("},
 	} {
 		p := newPair(t, test.name)
 		d := *p.backward.Spec.Decl
