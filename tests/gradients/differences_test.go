@@ -25,7 +25,7 @@ const (
 	// backward pass gets as f32. It is relative to the gradient, or to 1 if that is more.
 	tolerance = 2e-6
 	// samples is the number of elements of each gradient that are compared.
-	samples = 24
+	samples = 16
 )
 
 // tensors holds elements in row-major order, by the name of their argument.

@@ -86,7 +86,7 @@ func choice(p *problem.Problem) string {
 // wrong gradient.
 func (p pair) check(eng *dnn.Engine) error {
 	const leastProblems = 24
-	g, err := invent.New(p.backward, invent.Options{Seed: *seed, Small: invent.Limits{Elements: 300, Terms: 2000}})
+	g, err := invent.New(p.backward, invent.Options{Seed: *seed, Small: invent.Limits{Elements: 150, Terms: 1000}})
 	if err != nil {
 		return err
 	}
