@@ -4,8 +4,9 @@ package formula
 // so nothing after the checker knows of derivatives.
 //
 // Functions are inlined as they are converted, which would hide the derivatives that
-// they declare. So while e is converted, such calls are wrapped in marks, and the
-// outermost derivative takes the marks off its result.
+// they declare. So while e is converted, calls are wrapped in marks, and the outermost
+// derivative takes the marks off its result. Every call is marked, so that the result
+// is the same once the derivatives that are not used have been left out.
 
 import (
 	"maps"
@@ -16,8 +17,8 @@ import (
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
-// mark is a call of a function that declares derivatives or, if that is nil, a
-// variable: a value that is told apart from all that equal it.
+// mark is a call of a function or, if that is nil, a variable: a value that is told
+// apart from all that equal it.
 type mark struct {
 	function *functionSource
 	args     []*Expr

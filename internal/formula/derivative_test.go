@@ -6,7 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/dnngen/dnngen/internal/decl"
 	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/lower"
 )
 
 // fold returns the value of a constant expression that can call the given functions.
@@ -91,5 +93,26 @@ func TestOnlyDerivativesInUseAreKept(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Errorf("%s keeps %q, want %q", source, got, want)
 		}
+	}
+}
+
+// A package carries only what its spec keeps, and must find its routines from that.
+func TestKeptFunctionsGiveTheSameRoutines(t *testing.T) {
+	keys := func(spec *formula.Spec) (keys []string) {
+		routines, _ := lower.Routines(spec)
+		for _, r := range routines {
+			keys = append(keys, r.Key())
+		}
+		return keys
+	}
+	spec := check(t, vectors+"y[i] = derivative(f(sin(x[i]), 2), x[i])\nfunc f: exp(x*p) + x; params = p; d/dp = x*exp(x*p)")
+	carried := *spec.Decl
+	carried.Functions = []decl.Function{spec.Functions[0].Function}
+	again, mistakes := formula.Check(&carried)
+	if len(mistakes) > 0 {
+		t.Fatal(mistakes)
+	}
+	if got, want := keys(again), keys(spec); len(want) == 0 || !slices.Equal(got, want) {
+		t.Errorf("got the routines %q, want %q", got, want)
 	}
 }

@@ -99,7 +99,7 @@ func (f *functionSource) scope(args []*Expr, path ...string) scope {
 // inline returns f's value for the given inputs and parameters.
 func (c *checker) inline(f *functionSource, args []*Expr) *Expr {
 	value := c.value(f.scope(args, "compute"), f.body)
-	if c.marking && len(f.derivatives) > 0 {
+	if c.marking {
 		return c.marked(value, mark{f, args})
 	}
 	return value

@@ -261,6 +261,7 @@ func TestLimits(t *testing.T) {
 		{copied + repeat(256, "m%[1]d = 1\n"), "the limit is 256"},
 		{vectors + "m0 = x[i]\n" + repeat(60, "m%[1]d = m%[2]d * m%[2]d\n") + "y[i] = m60", "more than 20000 operations"},
 		{vectors + "y[i] = " + strings.Repeat("derivative(", 40) + "tanh(x[i])" + strings.Repeat(", x[i])", 40), "more than 20000 operations"},
+		{vectors + "func f0: x^2\n" + repeat(30, "func f%[1]d: f%[2]d(x) + x\n") + "y[i] = derivative(f30(x[i]), x[i])", ""},
 		{vectors + "func f0: x\n" + repeat(60, "func f%[1]d: f%[2]d(f%[2]d(x))\n") + "y[i] = f60(x[i])", "the spec expands to more than"},
 	} {
 		_, got := formula.Check(decltest.Parse(test[0]))
