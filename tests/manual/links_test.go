@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
 	"os"
@@ -77,14 +78,27 @@ func declarations(t *testing.T) map[string]map[string]bool {
 		if strings.HasSuffix(name, "_test.go") || strings.Contains(name, "/testdata/") {
 			continue
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), name, read(t, name), 0)
+		file, err := parser.ParseFile(token.NewFileSet(), name, read(t, name), parser.SkipObjectResolution)
 		must(t, err)
 		if declared[file.Name.Name] == nil {
 			declared[file.Name.Name] = map[string]bool{}
 		}
-		for name := range file.Scope.Objects { //nolint:staticcheck // The file's own names need no types.
-			declared[file.Name.Name][name] = true
-		}
+		names := declared[file.Name.Name]
+		ast.Inspect(file, func(node ast.Node) bool {
+			switch node := node.(type) {
+			case *ast.File, *ast.GenDecl:
+				return true
+			case *ast.FuncDecl:
+				names[node.Name.Name] = names[node.Name.Name] || node.Recv == nil
+			case *ast.TypeSpec:
+				names[node.Name.Name] = true
+			case *ast.ValueSpec:
+				for _, name := range node.Names {
+					names[name.Name] = true
+				}
+			}
+			return false
+		})
 	}
 	return declared
 }
