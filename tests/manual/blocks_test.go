@@ -42,7 +42,7 @@ func TestEveryBlockIsCovered(t *testing.T) {
 				}
 			}
 			if !covered {
-				t.Errorf("%s: no test covers this block; tests/manual/doc.go says how one can", b.Place)
+				t.Errorf("%s: no test covers this block; tests/manual/doc_test.go says how one can", b.Place)
 			}
 		}
 	}

@@ -56,9 +56,24 @@ func Example_gpu() {
 	err = dnn.Read(s, y, probabilities)
 	check(err)
 
+	host, err := dnn.NewPinned[float32](eng, 2, 2)
+	check(err)
+	values, err := host.Data()
+	check(err)
+	copy(values, []float32{1, 0, 0, 0})
+
+	_, err = s.Copy(x, host)
+	check(err)
+	y, err = softmax.Do(s, x, softmax.Attrs{Axis: -1})
+	check(err)
+	done, err := s.Copy(host, y)
+	check(err)
+	err = done.Wait()
+	check(err)
+
 	check(eng.Close())
-	fmt.Printf("%.2f\n", probabilities)
-	// Output: [0.50 0.50 0.27 0.73]
+	fmt.Printf("%.2f %.2f\n", probabilities, values)
+	// Output: [0.50 0.50 0.27 0.73] [0.73 0.27 0.50 0.50]
 }
 
 func Example_events() {
