@@ -233,7 +233,7 @@ func (b *builder) pickGemm(s *stage, c *contraction) {
 		c.outer = append(c.outer, loop)
 	}
 	m := volume(b.size, rows)
-	c.product = b.pickProduct(c, m, b.size[n])
+	c.product = b.pickProduct(s, c, m)
 	p := &c.product
 
 	// A microkernel reads whole words. Whatever follows an odd bf16 could be a NaN,

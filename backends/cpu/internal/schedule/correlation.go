@@ -40,41 +40,18 @@ type lag struct {
 // findCorrelation returns a stage's first input with the windows that it has as a
 // correlation, or nil if it is none. It must run before loops merge.
 func (b *builder) findCorrelation(s *stage) *factor {
-	if s.source.Class != lower.Contraction || s.reduced == 0 || len(s.guards) > s.firstGuards {
+	if s.source.Class != lower.Contraction || len(s.guards) > s.firstGuards || !b.wantsCorrelation(s) {
 		return nil
 	}
-	first, second := s.main.inputs[0], s.main.inputs[1]
-	if first.home != inSlot || second.home != inSlot || small(first.typ) && small(second.typ) {
-		return nil
-	}
-	if s.kept&second.allUses()&^first.allUses() == 0 && b.sharedColumns(s) == b.none {
-		return nil
-	}
-	// The terms that lie closest in B must be those along which the formula slides A.
-	var slid, seen, shared formula.Set
-	for d := range first.dims {
-		dim := &first.dims[d]
-		if e := dim.expr; e != nil && e.Free&s.source.Reduced != 0 && e.Free&s.source.Loops&^s.source.Inputs[1].Free != 0 {
-			slid |= dim.uses
-		}
-		shared, seen = shared|seen&dim.uses, seen|dim.uses
-	}
-	nearest := b.best(s.reduced, func(loop int) int {
-		step, _ := b.step(second, loop)
-		return -step
-	})
-	outputs, rows := volume(b.size, slid&s.kept), volume(b.size, s.kept&seen&^slid&^second.allUses())
-	fewOutputs := outputs < volume(b.size, slid&s.reduced) || outputs < float64(4*b.kernels.MR) && rows >= outputs
-	if !slid.Has(nearest) || !fewOutputs || outputs > maxLagOutputs {
-		return nil
-	}
-	f := factor{access: first}
-	for d := range first.dims {
-		dim := &first.dims[d]
+	f := factor{access: s.main.inputs[0]}
+	taken := sharedLoops(s)
+	for d := range f.dims {
+		dim := &f.dims[d]
 		guarded := s.source.Inputs[0].Maybe && b.canLeave(dim)
-		if w, ok := b.window(s, dim, guarded); ok && w.divisor == 1 && dim.uses&(shared|second.allUses()&s.kept) == 0 {
+		switch w, ok := b.window(s, dim, guarded); {
+		case ok && dim.uses&taken == 0 && w.divisor == 1 && w.tapStep >= 0:
 			f.windows = b.scratch.windows.append(f.windows, w)
-		} else if guarded {
+		case guarded, w.tapStep < 0:
 			return nil
 		}
 	}
@@ -84,6 +61,38 @@ func (b *builder) findCorrelation(s *stage) *factor {
 	found := b.scratch.factors.new()
 	*found = f
 	return found
+}
+
+// wantsCorrelation reports whether a contraction's types and sizes suit one.
+func (b *builder) wantsCorrelation(s *stage) bool {
+	first, second := s.main.inputs[0], s.main.inputs[1]
+	if first.home != inSlot || second.home != inSlot || small(first.typ) && small(second.typ) {
+		return false
+	}
+	// slid holds the loops of the dimensions along which the formula slides A.
+	var slid formula.Set
+	own := s.source.Loops &^ s.source.Inputs[1].Free
+	for d := range first.dims {
+		if e := first.dims[d].expr; e != nil && e.Free&s.source.Reduced != 0 && e.Free&own != 0 {
+			slid |= first.dims[d].uses
+		}
+	}
+	outputs, taps := volume(b.size, slid&s.kept), volume(b.size, slid&s.reduced)
+	rows := volume(b.size, s.kept&first.uses&^slid&^second.allUses())
+	fewOutputs := outputs < taps || outputs < float64(4*b.kernels.MR) && outputs <= rows
+	if !fewOutputs || taps <= 1 || outputs > maxLagOutputs {
+		return false
+	}
+	// With no other rows, ordinary windows do as well wherever they apply.
+	depthwise := s.kept&second.allUses()&^first.allUses() == 0
+	if depthwise && b.sharedColumns(s) == b.none || rows == 1 && taps <= maxTaps && (!depthwise || s.reduced&^slid == 0) {
+		return false
+	}
+	// Runs go along the terms that lie closest in B.
+	return slid.Has(b.best(s.reduced, func(loop int) int {
+		step, _ := b.step(second, loop)
+		return -step
+	}))
 }
 
 // sharedColumns returns a loop along which a depthwise microkernel could read both
@@ -103,7 +112,7 @@ func (b *builder) pickCorrelation(s *stage, c *contraction) {
 	k, f := b.kernels, s.windowed
 	own := func(x, y *factor) formula.Set { return s.kept & x.loops() &^ y.loops() &^ f.windowLoops() }
 	s.axes = [3]int{row: b.longest(own(&c.a, &c.b), f.access, 4*k.NR), depth: b.none, col: b.longest(own(&c.b, &c.a), c.b.access, k.NR)}
-	c.a, c.product, c.channel = factor{access: f.access}, floatProduct(k, b.size[s.axes[col]]), b.none
+	c.a, c.product, c.channel = factor{access: f.access}, b.floatProduct(s), b.none
 	c.lags = b.listLags(s, c)
 	terms := panelWords(k)
 	switch outermost := &c.lags[0]; {

@@ -23,11 +23,14 @@ type product struct {
 
 func f32Product(k *simd.Kernels) product { return product{kernel: k.GemmF32, pack: 1, typ: dtype.F32} }
 
-// floatProduct is f32Product for a B of so many columns. Some CPUs take two turns
-// over a long vector, however few of its lanes are used.
-func floatProduct(k *simd.Kernels, cols int) product {
+// floatProduct is f32Product for a stage that has its axes. Some CPUs take two turns
+// over a long vector, however few of its lanes are used. A short one is slow to store
+// in part, which only enough terms repay.
+func (b *builder) floatProduct(s *stage) product {
+	const enough = 24
+	k, cols := b.kernels, b.size[s.axes[col]]
 	p := f32Product(k)
-	if k.GemmThin != nil && cols <= simd.ThinCols {
+	if k.GemmThin != nil && (cols == simd.ThinCols || cols < simd.ThinCols && volume(b.size, s.reduced) >= enough) {
 		p.kernel = k.GemmThin
 	}
 	return p
@@ -44,7 +47,7 @@ func (c *contraction) allBF16(k *simd.Kernels) bool {
 
 func s16Product(k *simd.Kernels) product { return product{kernel: k.GemmS16, pack: 2, whole: true} }
 
-func (b *builder) pickProduct(c *contraction, m float64, cols int) product {
+func (b *builder) pickProduct(s *stage, c *contraction, m float64) product {
 	k := b.kernels
 	// Weaving B takes several passes, which few rows do not repay.
 	weavable := len(c.b.guards) == 0 && (c.woven || m >= 32)
@@ -60,5 +63,5 @@ func (b *builder) pickProduct(c *contraction, m float64, cols int) product {
 	case weavable && c.allBF16(k):
 		return bf16Product(k)
 	}
-	return floatProduct(k, cols)
+	return b.floatProduct(s)
 }

@@ -29,15 +29,7 @@ func (b *builder) findWindows(s *stage) *factor {
 	if a.home != inSlot {
 		return nil
 	}
-	// A window's loops serve no other dimension, and its outputs no other factor.
-	var seen, shared formula.Set
-	for d := range a.dims {
-		shared |= seen & a.dims[d].uses
-		seen |= a.dims[d].uses
-	}
-	for _, other := range s.main.inputs[1:] {
-		shared |= other.allUses() & s.kept
-	}
+	shared := sharedLoops(s)
 	var f factor
 	dims, taps := append(b.scratch.dimensions.room(len(a.dims)), a.dims...), 1
 	for d := range dims {
@@ -58,6 +50,20 @@ func (b *builder) findWindows(s *stage) *factor {
 	windowed := b.scratch.factors.new()
 	*windowed = f
 	return windowed
+}
+
+// sharedLoops returns the loops that no window of a stage's first input can have: a
+// window's loops serve no other dimension, and its outputs no other factor.
+func sharedLoops(s *stage) formula.Set {
+	var seen, shared formula.Set
+	for d := range s.main.inputs[0].dims {
+		uses := s.main.inputs[0].dims[d].uses
+		shared, seen = shared|seen&uses, seen|uses
+	}
+	for _, other := range s.main.inputs[1:] {
+		shared |= other.allUses() & s.kept
+	}
+	return shared
 }
 
 func (b *builder) window(s *stage, dim *dimension, guarded bool) (window, bool) {
