@@ -8,8 +8,8 @@ import (
 	"github.com/dnngen/dnngen/runtime/kernel"
 )
 
-// publicConfig returns cfg as a generated package would pass it.
-func publicConfig(spec *formula.Spec, cfg problem.Config) kernel.Config {
+// PublicConfig returns cfg as a generated package would pass it.
+func PublicConfig(spec *formula.Spec, cfg problem.Config) kernel.Config {
 	public := kernel.Config{Args: make([][]kernel.ArgConfig, len(cfg.Args))}
 	for i, tensors := range cfg.Args {
 		for _, t := range tensors {
@@ -62,9 +62,9 @@ func publicAttr(kind formula.AttrKind, v problem.Value) kernel.Attr {
 	return kernel.Int(v.Int)
 }
 
-// publicArgs returns the tensors of a problem's slots as a generated package would
+// PublicArgs returns the tensors of a problem's slots as a generated package would
 // pass them.
-func publicArgs(p *problem.Problem, tensors []*Tensor) kernel.Args {
+func PublicArgs(p *problem.Problem, tensors []*Tensor) kernel.Args {
 	args := kernel.Args{Tensors: make([]kernel.Tensors, len(p.Spec.Args)), Lists: make([]kernel.Lists, len(p.Spec.Args))}
 	at := func(slot int) dnn.AnyTensor {
 		if slot < 0 {

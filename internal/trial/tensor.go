@@ -42,24 +42,22 @@ func Allocate(s *dnn.Stream, desc *layout.Desc, memory []byte) (*Tensor, error) 
 	return &Tensor{AnyTensor: t, desc: *desc, initial: memory}, nil
 }
 
-// placement says where in its pages a tensor lies.
-type placement int
-
+// These say where in its pages a tensor lies.
 const (
-	atStart   placement = iota // after an unmapped page
-	atEnd                      // before one
-	unaligned                  // a few words past a cache line
+	atStart   = iota // after an unmapped page
+	atEnd            // before one
+	unaligned        // a few words past a cache line
 	placements
 )
 
-// guarded is Allocate, but puts the tensor between guards and unmapped pages on an
-// engine that can wrap memory.
-func guarded(s *dnn.Stream, desc *layout.Desc, memory []byte, where placement, slot int) (*Tensor, error) {
+// Guarded is Allocate, but puts the tensor between guards and unmapped pages on an
+// engine that can wrap memory. The numbers n take the placements in turn.
+func Guarded(s *dnn.Stream, desc *layout.Desc, memory []byte, n, slot int) (*Tensor, error) {
 	room, free, err := guard.Map(len(memory) + 3*guardBytes)
 	if err != nil {
 		return nil, err
 	}
-	start := [placements]int{atEnd: len(room) - len(memory), unaligned: guardBytes + 4*(1+slot%3)}[where]
+	start := [placements]int{atEnd: len(room) - len(memory), unaligned: guardBytes + 4*(1+slot%3)}[n%placements]
 	end := start + copy(room[start:], memory)
 	before, after := room[max(start-guardBytes, 0):start], room[end:min(end+guardBytes, len(room))]
 	copy(before, guards)
@@ -77,16 +75,16 @@ func guarded(s *dnn.Stream, desc *layout.Desc, memory []byte, where placement, s
 	return &Tensor{t, *desc, memory, before, after, free}, nil
 }
 
-// release closes the tensor, which no run may be using, and frees its memory.
-func (t *Tensor) release() error {
+// Release closes the tensor, which no run may be using, and frees its memory.
+func (t *Tensor) Release() error {
 	if err := t.Close(); err != nil || t.free == nil {
 		return err
 	}
 	return t.free()
 }
 
-// read returns the tensor's bytes, unless something was written beside them.
-func (t *Tensor) read(s *dnn.Stream) ([]byte, error) {
+// Read returns the tensor's bytes, unless something was written beside them.
+func (t *Tensor) Read(s *dnn.Stream) ([]byte, error) {
 	if !bytes.HasPrefix(guards, t.before) || !bytes.HasPrefix(guards, t.after) {
 		return nil, errors.New("the memory beside it was written")
 	}
@@ -94,9 +92,9 @@ func (t *Tensor) read(s *dnn.Stream) ([]byte, error) {
 	return memory, dnn.ReadBytes(s, t.AnyTensor, memory)
 }
 
-// checkInput checks that a run left the tensor alone.
-func (t *Tensor) checkInput(s *dnn.Stream) error {
-	memory, err := t.read(s)
+// CheckUnchanged checks that a run left the tensor alone.
+func (t *Tensor) CheckUnchanged(s *dnn.Stream) error {
+	memory, err := t.Read(s)
 	if err == nil && !bytes.Equal(memory, t.initial) {
 		return errors.New("this input was written")
 	}
@@ -105,7 +103,7 @@ func (t *Tensor) checkInput(s *dnn.Stream) error {
 
 // checkOutput checks the given elements, and that padding is zero and gaps untouched.
 func (t *Tensor) checkOutput(s *dnn.Stream, want []interp.Element) error {
-	memory, err := t.read(s)
+	memory, err := t.Read(s)
 	if err != nil {
 		return err
 	}

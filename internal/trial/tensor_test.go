@@ -32,7 +32,7 @@ func TestWhatIsNoElement(t *testing.T) {
 		{padded, []byte{7, 0}, "<nil>"},
 		{padded, []byte{7, 0xa5}, "offset 1, which is padding, is not zero"},
 	} {
-		tensor, err := guarded(s, &test.desc, invent.Poisoned(&test.desc), unaligned, 0)
+		tensor, err := Guarded(s, &test.desc, invent.Poisoned(&test.desc), unaligned, 0)
 		if err == nil {
 			err = dnn.WriteBytes(s, tensor.AnyTensor, test.after)
 		}

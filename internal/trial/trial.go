@@ -113,7 +113,7 @@ func Start(def *kernel.Definition, eng *dnn.Engine, c *invent.Case) (t *Trial, e
 	t = &Trial{c: c}
 	t.describe(c.Runs[0].Problem)
 	err = t.explain(c.Runs[0], func() (err error) {
-		if t.Primitive, err = def.New(eng, publicConfig(c.Runs[0].Problem.Spec, c.Config)); err == nil {
+		if t.Primitive, err = def.New(eng, PublicConfig(c.Runs[0].Problem.Spec, c.Config)); err == nil {
 			t.Stream, err = eng.NewStream(dnn.StreamOptions{})
 		}
 		return err
@@ -173,19 +173,19 @@ func (t *Trial) bind(run *invent.Run, place func(slot int, memory []byte) (*Tens
 		t.tensors = append(t.tensors, tensor)
 	}
 	if result := p.Members(p.Spec.Result)[0]; run.InPlace >= 0 {
-		if err := t.tensors[result].release(); err != nil {
+		if err := t.tensors[result].Release(); err != nil {
 			return kernel.Args{}, err
 		}
 		t.tensors[result] = t.tensors[run.InPlace]
 	}
-	return publicArgs(p, t.tensors), nil
+	return PublicArgs(p, t.tensors), nil
 }
 
-// check makes one run. Cases take the placements in turn.
+// check makes one run.
 func (t *Trial) check(run *invent.Run, n int) error {
 	return t.explain(run, func() error {
 		args, err := t.bind(run, func(slot int, memory []byte) (*Tensor, error) {
-			return guarded(t.Stream, &t.Descs[slot], memory, placement(n)%placements, slot)
+			return Guarded(t.Stream, &t.Descs[slot], memory, n, slot)
 		})
 		if err == nil {
 			err = errors.Join(t.Primitive.Run(t.Stream, args), t.Stream.Wait())
@@ -195,7 +195,7 @@ func (t *Trial) check(run *invent.Run, n int) error {
 			if s.Output {
 				err = t.tensors[i].checkOutput(t.Stream, run.Want[i])
 			} else if i != run.InPlace {
-				err = t.tensors[i].checkInput(t.Stream)
+				err = t.tensors[i].CheckUnchanged(t.Stream)
 			}
 			if err != nil {
 				err = fmt.Errorf("%s: %w", s.Name, err)
@@ -207,7 +207,7 @@ func (t *Trial) check(run *invent.Run, n int) error {
 
 func (t *Trial) closeTensors() (err error) {
 	for _, tensor := range t.tensors {
-		err = errors.Join(err, tensor.release())
+		err = errors.Join(err, tensor.Release())
 	}
 	t.tensors = nil
 	return err
