@@ -2,6 +2,7 @@ package fuzz
 
 import (
 	"errors"
+	"flag"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -16,6 +17,8 @@ import (
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/tests/internal/catalog"
 )
+
+var more = flag.Int("more", 1, "multiplies the number of seeds, which run much faster than the fuzzer's inputs")
 
 func TestMain(m *testing.M) { zetest.Main(m) }
 
@@ -95,7 +98,7 @@ func (in *input) dataType() dnn.DataType {
 // fuzz runs a target on so many seeds of random bytes, or under the fuzzer.
 func fuzz(f *testing.F, seeds int, target func(*testing.T, *dnn.Stream, *input)) {
 	random := rand.NewChaCha8([32]byte{})
-	for n := range seeds {
+	for n := range seeds * *more {
 		seed := make([]byte, 6+n%40)
 		rt.Must(random.Read(seed))
 		f.Add(seed)
