@@ -160,10 +160,9 @@ func (k *handwrittenKernel) frame(r *Run) *Frame {
 	if fresh {
 		f = newFrame(r.primitive, k)
 	}
-	f.empty = true
+	f.empty = r.problem.Idle()
 	for i, t := range r.tensors {
 		f.slots[i].hold(t, &r.memory[i])
-		f.empty = f.empty && (t.bytes == 0 || !r.problem.Slots[i].Output)
 	}
 	if fresh {
 		f.run = k.bind(f) // now that the slots have their types

@@ -130,6 +130,11 @@ func (p *Problem) checkStage(s *lower.Stage, extents *[formula.MaxLoops]int) err
 	if written > math.MaxInt/8 || terms > math.MaxInt64/2 {
 		return fmt.Errorf("the formula would compute %g values from %g terms, which overflows", written, terms)
 	}
+	if terms > 0 && len(s.Guards) > 0 {
+		if err := p.checkWindow(s, terms/written); err != nil {
+			return err
+		}
+	}
 	if a := s.Out.Arg; a != nil {
 		written := written
 		if p.Spec.Each != nil {
@@ -152,6 +157,50 @@ func (p *Problem) checkStage(s *lower.Stage, extents *[formula.MaxLoops]int) err
 		}
 	}
 	return nil
+}
+
+// checkWindow refuses a reducer that has far more terms than its tensors have elements.
+// Nearly all are dropped, but a run would try each, and so might never end.
+func (p *Problem) checkWindow(s *lower.Stage, terms float64) error {
+	// A window of 2n - 1 covers n elements from any of them, so this suits 3 dimensions.
+	const spare, perElement = 1 << 16, 8
+	if terms <= spare {
+		return nil
+	}
+	elements := 1.0
+	for _, a := range s.Guards {
+		elements *= p.elements(a)
+	}
+	for _, a := range s.Inputs {
+		if !a.Maybe {
+			elements *= p.elements(a)
+		}
+	}
+	if terms > spare+perElement*elements {
+		return fmt.Errorf("a window over %s has %g terms, of which nearly all fall outside; it may have %d, and %d more for each element that it can read",
+			s.Guards[0].Name(), terms, spare, perElement)
+	}
+	return nil
+}
+
+// elements returns how many values an access can reach, but at least 1.
+func (p *Problem) elements(a *lower.Access) float64 {
+	count := 1.0
+	if a.Index == nil && a.Temp == nil {
+		return count
+	}
+	if a.Index == nil {
+		var extents [formula.MaxLoops]int
+		p.Extents(extents[:], &p.cursor)
+		for loop := range p.Values.LoopSet(a.Temp.Loops).All() {
+			count *= float64(extents[loop])
+		}
+	}
+	var room [layout.MaxRank]Dim
+	for _, dim := range p.Dims(room[:0], &p.cursor, a) {
+		count *= float64(dim.Size)
+	}
+	return max(count, 1)
 }
 
 // joined returns how many elements a statement writes for all the members of a list

@@ -177,6 +177,17 @@ func (p *Problem) Members(a *formula.Arg) []int { return p.members[a.Index] }
 // Dynamic reports whether some size or stride of the Config is left to run time.
 func (p *Problem) Dynamic() bool { return p.dynamic }
 
+// Idle reports whether no output has an element. A run then has nothing to compute,
+// however large the other sizes are.
+func (p *Problem) Idle() bool {
+	for i := range p.Slots {
+		if s := &p.Slots[i]; s.Output && s.Desc.Elements() != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // Clone returns a problem that can be resized without changing p.
 func (p *Problem) Clone() *Problem {
 	c := *p

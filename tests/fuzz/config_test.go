@@ -19,9 +19,14 @@ import (
 func FuzzConfig(f *testing.F) {
 	fuzz(f, 1500, func(t *testing.T, s *dnn.Stream, in *input) {
 		d, last := newDraft(t, in), &input{byte(in.below(256)), byte(in.below(256)), byte(in.below(256))}
-		for range 1 + in.below(4) {
-			if d.edit(in); in.below(4) < 3 {
-				d.inferOutputs(t)
+		// Edits that make it invalid are undone, but for the last one sometimes.
+		for lenient := in.below(4) == 3; in.more(); {
+			edited := d.clone()
+			if edited.edit(in); !edited.valid() {
+				edited.inferOutputs(t)
+			}
+			if edited.valid() || lenient && !in.more() {
+				d = edited
 			}
 		}
 		defer d.logOnFailure(t)

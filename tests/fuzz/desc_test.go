@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dnngen/dnngen/internal/layout"
 	rt "github.com/dnngen/dnngen/internal/runtest"
 	"github.com/dnngen/dnngen/runtime/dnn"
 )
@@ -91,7 +92,7 @@ func checkDesc(t *testing.T, s *dnn.Stream, d dnn.Desc) {
 	if d.Equal(d) == refused(t, d.Err()) || size < 0 || d.Dim(math.MinInt) != 1 {
 		t.Fatalf("%v of %d bytes is inconsistent", d, size)
 	}
-	static := d.Err() == nil && !d.IsZero() && !slices.Contains(dims, dnn.Dynamic) && !slices.Contains(strides, dnn.Dynamic)
+	static := d.Err() == nil && !d.IsZero() && !(*layout.Desc)(&d).IsDynamic()
 	if static && !slices.Contains(dims, 0) {
 		elements, span := big.NewInt(1), big.NewInt(1)
 		for i, n := range dims {

@@ -6,4 +6,5 @@
 // the CPU's, unless DNNGEN_ENGINE names another. To look for more:
 //
 //	go test ./tests/fuzz -run '^$' -fuzz FuzzConfig -fuzztime 5m
+//	go test ./tests/fuzz -more 100
 package fuzz

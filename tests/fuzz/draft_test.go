@@ -58,6 +58,20 @@ func newDraft(t *testing.T, in *input) *draft {
 	return d
 }
 
+func (d *draft) clone() *draft {
+	c := *d
+	c.Args, c.Attrs, c.PostOps = slices.Clone(d.Args), slices.Clone(d.Attrs), slices.Clone(d.PostOps)
+	for i := range c.Args {
+		c.Args[i] = slices.Clone(c.Args[i])
+	}
+	for i := range c.Attrs {
+		c.Attrs[i].Ints = slices.Clone(c.Attrs[i].Ints)
+	}
+	return &c
+}
+
+func (d *draft) valid() bool { return rt.Err(problem.New(d.inner, d.Config)) == nil }
+
 func (d *draft) operands() (ops []*problem.PostOp) {
 	for i := range d.PostOps {
 		if kind := d.PostOps[i].Kind; kind == problem.Binary || kind == problem.Prelu {
@@ -97,7 +111,7 @@ func resize(desc *layout.Desc, dims []int) {
 
 // replaceSize changes a size wherever it stands, which often keeps the problem valid.
 func (d *draft) replaceSize(in *input) {
-	old, size := dnn.Desc(*pick(in, d.descs()...)).Dim(in.below(5)), in.number()
+	old, size := dnn.Desc(*pick(in, d.descs()...)).Dim(in.below(5)), pick(in, 0, in.number(), in.number())
 	for _, desc := range d.descs() {
 		dims := slices.Clone(desc.Dims())
 		for i := range dims {
@@ -135,7 +149,7 @@ func (d *draft) edit(in *input) {
 		}
 	case 13:
 		other := *pick(in, d.descs()...)
-		d.Args[arg] = slices.Repeat([]problem.Tensor{{Desc: other}}, pick(in, 0, 1, 1, 2, 100, problem.MaxMembers+1))
+		d.Args[arg] = slices.Repeat([]problem.Tensor{{Desc: other}}, pick(in, 0, 1, 1, 1, 2, 2, 3, 30, problem.MaxMembers+1))
 	case 14:
 		d.PostOps = append(d.PostOps, slices.Repeat([]problem.PostOp{d.postOp(in)}, pick(in, 1, 1, 5, 33))...)
 	case 15:
@@ -204,11 +218,7 @@ func (d *draft) inferOutputs(t *testing.T) {
 
 // loosened returns the Config with some sizes left to run time.
 func (d *draft) loosened(in *input) kernel.Config {
-	loose, mask := *d, pick(in, 0, 0, 1, -1, in.below(256))
-	loose.Args, loose.PostOps = slices.Clone(d.Args), slices.Clone(d.PostOps)
-	for i := range loose.Args {
-		loose.Args[i] = slices.Clone(loose.Args[i])
-	}
+	loose, mask := d.clone(), pick(in, 0, 0, 0, 1, -1, in.below(256))
 	for _, desc := range loose.descs() {
 		dims := slices.Clone(desc.Dims())
 		for i := range dims {

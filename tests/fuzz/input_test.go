@@ -98,14 +98,17 @@ func (in *input) dataType() dnn.DataType {
 // fuzz runs a target on so many seeds of random bytes, or under the fuzzer.
 func fuzz(f *testing.F, seeds int, target func(*testing.T, *dnn.Stream, *input)) {
 	random := rand.NewChaCha8([32]byte{})
-	for n := range seeds * *more {
-		seed := make([]byte, 6+n%40)
+	if seeds *= *more; flag.Lookup("test.fuzz").Value.String() != "" {
+		seeds = min(seeds, 100) // the fuzzer is slow to take them in
+	}
+	for n := range seeds {
+		seed := make([]byte, 10+n%97)
 		rt.Must(random.Read(seed))
 		f.Add(seed)
 	}
 	s := newStream(f)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		const longest, mostBytes = 100, 256 << 20
+		const longest, mostBytes = 200, 256 << 20
 		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 		in, before := input(data[:min(len(data), longest)]), allocated()
 		if target(t, s, &in); allocated()-before > mostBytes {

@@ -110,6 +110,9 @@ func (pl *Plan) Build(p *problem.Problem, k *simd.Kernels, threads int) error {
 			pl.padded = append(pl.padded, i)
 		}
 	}
+	if pl.sharedFloats = 0; p.Idle() {
+		return nil
+	}
 	pl.placeGlobals()
 	// A size that differs within a list gives each member a nest of its own.
 	copies := 1
@@ -143,7 +146,7 @@ func (pl *Plan) checkScratch() error {
 
 func (pl *Plan) placeGlobals() {
 	values := &pl.problem.Values
-	pl.globals, pl.sharedFloats = pl.scratch.ints.make(len(pl.problem.Program.Temps)), 0
+	pl.globals = pl.scratch.ints.make(len(pl.problem.Program.Temps))
 	for _, t := range pl.problem.Program.Temps {
 		if !t.Global {
 			continue

@@ -105,6 +105,9 @@ type Plan struct {
 // problem may be resized afterwards.
 func New(p *problem.Problem, limits Limits, aligned bool) (*Plan, error) {
 	pl := &planner{Plan: &Plan{}, problem: p, limits: limits, aligned: aligned, cursor: formula.Cursor{Values: &p.Values}}
+	if p.Idle() {
+		return pl.Plan, nil
+	}
 	for slot := range p.Slots {
 		pl.zeroPadding(slot)
 	}
