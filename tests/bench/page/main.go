@@ -1,17 +1,19 @@
-// Page makes the performance page and its chart from the file that the command in
-// ../collect writes.
+// Page makes the performance page and its chart from the files that the commands in
+// ../collect and ../gpu write. The part for which there is no file stays as it is.
 //
-//	go run -C tests/bench ./page [-o FOLDER] FILE
+//	go run -C tests/bench ./page [-o FOLDER] FILE...
 package main
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"text/template"
@@ -19,11 +21,12 @@ import (
 	"github.com/dnngen/dnngen/tests/bench/internal/results"
 )
 
-// Each template makes the file of its name. A section for another kind of engine is
-// a field of results.Report and a part of the page's template.
+// Each template makes the file of its name, but for the page's last section, from gpuHeading on.
 //
-//go:embed performance.md.tmpl performance.svg.tmpl
+//go:embed performance.md.tmpl performance.svg.tmpl gpu.md.tmpl
 var templates embed.FS
+
+const gpuHeading = "\n## GPU\n"
 
 func main() {
 	os.Exit(run(os.Args[1:], os.Stderr))
@@ -37,43 +40,61 @@ func run(args []string, stderr io.Writer) int {
 	if err := flags.Parse(args); err != nil {
 		return 2
 	}
-	if flags.NArg() != 1 {
-		_, _ = fmt.Fprintln(stderr, "page: give one file of results, after any flags")
+	if flags.NArg() == 0 {
+		_, _ = fmt.Fprintln(stderr, "page: give the files of results, after any flags")
 		return 2
 	}
-	if err := write(flags.Arg(0), *dir); err != nil {
-		_, _ = fmt.Fprintln(stderr, "page:", err)
-		return 1
+	for _, input := range flags.Args() {
+		if err := write(input, *dir); err != nil {
+			_, _ = fmt.Fprintln(stderr, "page:", err)
+			return 1
+		}
 	}
 	return 0
 }
 
+// write renews what the results in a file are about.
 func write(input, dir string) error {
 	text, err := os.ReadFile(input)
 	if err != nil {
 		return err
 	}
 	var p page
-	if err := json.Unmarshal(text, &p.Report); err != nil {
+	var g gpuPage
+	if err := cmp.Or(json.Unmarshal(text, &p.Report), json.Unmarshal(text, &g.GPUReport)); err != nil {
 		return fmt.Errorf("%s: %w", input, err)
 	}
-	if len(p.caseNames()) == 0 {
-		return errors.New(input + " has no cases: it must come from the command collect")
+	path := filepath.Join(dir, "performance.md")
+	old, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	t, err := template.ParseFS(templates, "*.tmpl")
+	start := len(old)
+	if i := bytes.Index(old, []byte(gpuHeading)); i >= 0 {
+		start = i
+	}
+	switch {
+	case len(p.caseNames()) > 0:
+		return errors.Join(render(path, nil, "performance.md", p, old[start:]), render(filepath.Join(dir, "performance.svg"), nil, "performance.svg", p, nil))
+	case len(g.Rows) == 0:
+		return errors.New(input + " has no cases: it must come from the command collect or gpu")
+	case g.Peer == "":
+		return errors.New(input + " was measured without PyTorch")
+	}
+	return render(path, append(old[:start], '\n'), "gpu.md", g, nil)
+}
+
+// render writes a file of what a template makes, between two texts.
+func render(path string, before []byte, name string, data any, after []byte) error {
+	t, err := template.ParseFS(templates, name+".tmpl")
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"performance.md", "performance.svg"} {
-		var out bytes.Buffer
-		if err := t.ExecuteTemplate(&out, name+".tmpl", p); err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(dir, name), out.Bytes(), 0o666); err != nil {
-			return err
-		}
+	out := bytes.NewBuffer(before)
+	if err := t.Execute(out, data); err != nil {
+		return err
 	}
-	return nil
+	return os.WriteFile(path, append(out.Bytes(), after...), 0o666)
 }
 
 // A page is a report with the methods that the templates call.

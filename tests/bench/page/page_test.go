@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"encoding/xml"
 	"os"
 	"path/filepath"
@@ -35,24 +34,10 @@ func TestPage(t *testing.T) {
 		}, {ISA: "avx2", Threads: 2}},
 	}
 	dir := t.TempDir()
-	input := filepath.Join(dir, "results.json")
-	text, err := json.Marshal(report)
-	if err == nil {
-		err = os.WriteFile(input, text, 0o666)
-	}
+	got := renew(t, dir, report)
+	chart, err := os.ReadFile(filepath.Join(dir, "performance.svg"))
 	if err != nil {
 		t.Fatal(err)
-	}
-	var stderr strings.Builder
-	if code := run([]string{"-o", dir, input}, &stderr); code != 0 {
-		t.Fatalf("exit code %d: %s", code, &stderr)
-	}
-	read := func(name string) []byte {
-		text, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return text
 	}
 	for _, want := range []string{
 		"**Other work took 50% of the machine",
@@ -66,14 +51,14 @@ func TestPage(t *testing.T) {
 		"| `mnist` | 1 | 2.00 ms | 3.00 ms | 1.50 |",
 		"slowest case | ≤ 20 | **21.0 µs** |",
 	} {
-		if !strings.Contains(string(read("performance.md")), want) {
+		if !strings.Contains(got, want) {
 			t.Errorf("the page lacks %s", want)
 		}
 	}
 	var svg struct {
 		Dots []struct{} `xml:"g>circle"`
 	}
-	if err := xml.Unmarshal(read("performance.svg"), &svg); err != nil || len(svg.Dots) != 3 {
+	if err := xml.Unmarshal(chart, &svg); err != nil || len(svg.Dots) != 3 {
 		t.Errorf("the chart has %d dots for 3 ratios: %v", len(svg.Dots), err)
 	}
 }
