@@ -41,7 +41,8 @@ func (w *Worker) contract(s *stage, t *tile) {
 		group = cols
 	}
 	// Sums that need one block take turns in a room of one group's width.
-	sums, reused := grid{}, !c.ending.direct && c.blocks == 1
+	var sums grid
+	reused := !c.ending.direct && c.blocks == 1
 	switch {
 	case c.ending.direct:
 		var to piece
