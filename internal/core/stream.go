@@ -27,30 +27,6 @@ type Stream struct {
 	profile profile
 }
 
-// Event is the end of one command. The zero value has ended.
-type Event struct {
-	_      [0]func()
-	engine *Engine
-	event  driver.Event
-}
-
-// NewEvent returns the event of e that its device knows as event.
-func NewEvent(e *Engine, event driver.Event) Event { return Event{engine: e, event: event} }
-
-// Engine returns the engine of e, which is nil for the zero value.
-func (e Event) Engine() *Engine { return e.engine }
-
-// Driver returns the back end's side of e, which is nil for the zero value.
-func (e Event) Driver() driver.Event { return e.event }
-
-// Wait blocks until the command has ended, and returns its error.
-func (e Event) Wait() error {
-	if e.event == nil {
-		return nil
-	}
-	return e.event.Wait()
-}
-
 // NewStream returns a stream over the queue that open makes for e's device.
 func (e *Engine) NewStream(o driver.QueueOptions, open func(driver.Device, driver.QueueOptions) (driver.Queue, error)) (*Stream, error) {
 	device, err := e.Device()
@@ -143,7 +119,9 @@ func (s *Stream) submit(run *Run, t *transfer, after []Event, done *Event) error
 	if run != nil && run.primitive.handwritten != nil {
 		c.Op, c.Body = driver.Group, (*body)(run.primitive.handwritten.frame(run))
 	}
-	c.WantEvent, c.Timed = done != nil, s.profiling && run != nil
+	// A group may time the commands of its inner stream, which keeps no profile.
+	recorded := s.profiling && run != nil
+	c.WantEvent, c.Timed = done != nil, recorded
 
 	var event driver.Event
 	if s.engine.log != nil && run != nil {
@@ -154,7 +132,7 @@ func (s *Stream) submit(run *Run, t *transfer, after []Event, done *Event) error
 	if event == nil || err != nil {
 		return err
 	}
-	if c.Timed {
+	if recorded {
 		s.profile.add(run.primitive, event)
 	}
 	if done != nil {
