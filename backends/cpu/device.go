@@ -7,6 +7,7 @@ import (
 	"github.com/dnngen/dnngen/backends/cpu/internal/pool"
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
 	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/hostmem"
 )
 
 // device is the driver.Device of the CPU. The garbage collector frees its memory,
@@ -22,7 +23,7 @@ type device struct {
 func (d *device) Name() string { return "cpu " + d.kernels.ISA.String() }
 
 func (d *device) Alloc(bytes int) (driver.Buffer, error) {
-	p, err := allocate(bytes)
+	p, err := hostmem.Alloc(bytes, hostmem.CacheLine)
 	return driver.Buffer{Host: p}, err
 }
 

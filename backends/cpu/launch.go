@@ -5,6 +5,7 @@ import (
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/schedule"
 	"github.com/dnngen/dnngen/internal/driver"
+	"github.com/dnngen/dnngen/internal/hostmem"
 	"github.com/dnngen/dnngen/internal/problem"
 )
 
@@ -48,7 +49,7 @@ func (l *launch) build(plan *schedule.Plan, p *problem.Problem, threads int) err
 		return err
 	}
 	if bytes := plan.WorkerBytes(); bytes > l.supplied {
-		if err := checkSupply(bytes); err != nil {
+		if err := hostmem.CheckSupply(bytes); err != nil {
 			return fmt.Errorf("%s: scratch memory: %w", p.Name, err)
 		}
 		l.supplied = bytes

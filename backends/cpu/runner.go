@@ -7,6 +7,7 @@ import (
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/pool"
 	"github.com/dnngen/dnngen/backends/cpu/internal/schedule"
+	"github.com/dnngen/dnngen/internal/hostmem"
 )
 
 // runner executes one work at a time, and holds the memory that this needs.
@@ -104,7 +105,7 @@ func (r *runner) end() {
 // allocate.
 func (r *runner) growShared(bytes int) error {
 	bytes = max(bytes, r.sharedBytes+r.sharedBytes/2)
-	shared, err := allocate(bytes)
+	shared, err := hostmem.Alloc(bytes, hostmem.CacheLine)
 	if err != nil {
 		return fmt.Errorf("scratch memory: %w", err)
 	}

@@ -37,13 +37,13 @@ func (w *work) set(c *driver.Command, plan *schedule.Plan) {
 			w.large = w.large || c.Memory[i].Bytes >= largeSlot
 		}
 	case driver.Copy:
-		w.dst, w.src = bytesOf(&c.Memory[0]), bytesOf(&c.Memory[1])
+		w.dst, w.src = c.Memory[0].Data(), c.Memory[1].Data()
 	case driver.Fill:
-		w.dst, w.value = bytesOf(&c.Memory[0]), c.Value
+		w.dst, w.value = c.Memory[0].Data(), c.Value
 	case driver.Write:
-		w.dst, w.src = bytesOf(&c.Memory[0]), c.Host
+		w.dst, w.src = c.Memory[0].Data(), c.Host
 	case driver.Read:
-		w.dst, w.src = c.Host, bytesOf(&c.Memory[0])
+		w.dst, w.src = c.Host, c.Memory[0].Data()
 	case driver.Group:
 		w.body = c.Body
 	case driver.Barrier:
@@ -111,5 +111,3 @@ func (w *work) move(task int) {
 		}
 	}
 }
-
-func bytesOf(m *driver.Memory) []byte { return unsafe.Slice((*byte)(m.Pointer()), m.Bytes) }

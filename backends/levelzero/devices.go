@@ -35,40 +35,28 @@ func Devices() ([]Device, error) {
 	return devices, named(err)
 }
 
-// listHardware passes over a broken driver or device, as long as another works.
 func listHardware() ([]*hardware, error) {
 	drivers, err := ze.Drivers()
 	if err != nil {
 		return nil, err
 	}
-	var discrete, integrated []*hardware
-	var reasons string
+	var survey gpu.Survey[*hardware]
 	for _, driver := range drivers {
 		ids, err := driver.Devices()
-		if err != nil {
-			reasons += " (" + err.Error() + ")"
-		}
+		survey.Usable(err)
 		for _, id := range ids {
-			switch h, err := probe(driver, id); {
-			case err != nil:
-				reasons += " (" + err.Error() + ")"
-			case h.integrated:
-				integrated = append(integrated, h)
-			default:
-				discrete = append(discrete, h)
+			if h, err := probe(driver, id); survey.Usable(err) {
+				survey.Add(h, !h.integrated)
 			}
 		}
 	}
-	if len(discrete)+len(integrated) == 0 {
-		return nil, fault.New(fault.ErrUnavailable, "found no usable device%s; %s", reasons, ze.Advice)
-	}
-	return append(discrete, integrated...), nil
+	return survey.Devices(ze.Advice)
 }
 
 // findHardware returns the device with that handle, or the default one for 0.
 func findHardware(id ze.Device) (*hardware, error) {
 	if id == 0 {
-		return defaultHardware()
+		return gpu.DefaultDevice(listHardware, func(h *hardware) string { return h.name })
 	}
 	drivers, err := ze.Drivers()
 	if err != nil {
@@ -89,17 +77,4 @@ func findHardware(id ze.Device) (*hardware, error) {
 		}
 	}
 	return nil, fault.Invalid("Options.Device is %#x, which is no device of a GPU driver", uintptr(id))
-}
-
-func defaultHardware() (*hardware, error) {
-	all, err := listHardware()
-	if err != nil {
-		return nil, err
-	}
-	names := make([]string, len(all))
-	for i, h := range all {
-		names[i] = h.name
-	}
-	i, err := gpu.DefaultDevice(names)
-	return all[i], err
 }

@@ -1,6 +1,6 @@
 //go:build unix && !linux
 
-package cpu
+package hostmem
 
 import "math"
 

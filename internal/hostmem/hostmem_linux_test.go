@@ -1,4 +1,4 @@
-package cpu
+package hostmem
 
 import (
 	"errors"
@@ -9,7 +9,7 @@ import (
 
 func TestMoreThanIsInstalled(t *testing.T) {
 	bytes := int(min(installedMemory(), maxAllocation)) + 1
-	if _, err := allocate(bytes); !errors.Is(err, fault.ErrOutOfMemory) {
+	if _, err := Alloc(bytes, CacheLine); !errors.Is(err, fault.ErrOutOfMemory) {
 		t.Errorf("allocating %d bytes gave %v", bytes, err)
 	}
 	if !systemHas(heapStep) {

@@ -1,6 +1,6 @@
 //go:build !unix && !windows
 
-package cpu
+package hostmem
 
 // systemHas cannot ask the system here, and allows half of what wasm can address.
 func systemHas(bytes int) bool { return uint64(bytes) <= 2<<30 }

@@ -20,21 +20,18 @@ type group struct {
 	parts []*operation
 }
 
-// workspace is an arena between groups.
-type workspace struct {
-	arena *driver.Arena
-	user  *operation // the last, on an out-of-order queue
-}
-
 // marker returns a command that does nothing.
 func marker(after []driver.Event, wantEvent bool) *driver.Command {
 	return &driver.Command{Op: driver.Fill, Memory: make([]driver.Memory, 1), After: after, WantEvent: wantEvent}
 }
 
 func (q *queue) submitGroup(c *driver.Command) (driver.Event, error) {
-	w := q.takeWorkspace()
-	g := &group{queue: q, arena: w.arena, timed: c.Timed, last: w.user}
-	defer func() { q.returnWorkspace(workspace{g.arena, g.last}) }()
+	w := takeSpare(q, &q.workspaces, nil)
+	if w.item == nil {
+		w.item = new(driver.Arena)
+	}
+	g := &group{queue: q, arena: w.item, timed: c.Timed, last: w.user}
+	defer q.returnWorkspace(g)
 	if err := g.run(c); err != nil {
 		return nil, err
 	}
@@ -149,40 +146,19 @@ func (d *device) Compile(source []byte, entry string) (driver.Program, error) {
 	return d.cachedProgram("handwritten\x00"+entry+"\x00"+string(source), func() (Kernel, error) { return d.buildSource(source, entry) })
 }
 
-// takeWorkspace removes one from the queue's list: one that is free, or else a new
-// one, or if there are too many the oldest.
-func (q *queue) takeWorkspace() workspace {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	i := slices.IndexFunc(q.workspaces, func(w workspace) bool {
-		if w.user == nil {
-			return true
-		}
-		ended, _ := w.user.poll()
-		return ended
-	})
-	if i < 0 && len(q.workspaces) < maxScratch {
-		return workspace{arena: new(driver.Arena)}
-	}
-	i = max(i, 0)
-	w := q.workspaces[i]
-	q.workspaces = slices.Delete(q.workspaces, i, i+1)
-	return w
-}
-
-func (q *queue) returnWorkspace(w workspace) {
-	if w.arena.Empty() {
+func (q *queue) returnWorkspace(g *group) {
+	if g.arena.Empty() {
 		return // so that no later group follows this one for nothing
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.workspaces = append(q.workspaces, w)
+	q.workspaces = append(q.workspaces, spare[*driver.Arena]{g.arena, g.last})
 }
 
 // dropWorkspaces is called with q.mu held.
 func (q *queue) dropWorkspaces() (err error) {
 	for _, w := range q.workspaces {
-		err = errors.Join(err, w.arena.Free())
+		err = errors.Join(err, w.item.Free())
 	}
 	q.workspaces = nil
 	return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dnngen/dnngen/internal/driver"
 	"github.com/dnngen/dnngen/internal/fault"
+	"github.com/dnngen/dnngen/internal/hostmem"
 )
 
 // pinned is the Memory of a pinned tensor. It is Go's own, so that a slice of it stays
@@ -36,12 +37,14 @@ func (d *device) pin(bytes int) (*ref, error) {
 		return nil, d.errTooLarge(bytes)
 	}
 	size := (bytes + page - 1) &^ (page - 1)
-	block := make([]byte, size+page)
-	skip := int(-uintptr(unsafe.Pointer(&block[0])) % uintptr(page))
+	block, err := hostmem.Alloc(size, page)
+	if err != nil {
+		return nil, err
+	}
 	return create(d, func() (_ *pinned, err error) {
-		p := &pinned{data: block[skip : skip+size]}
+		p := &pinned{data: unsafe.Slice((*byte)(block), size)}
 		if locker, ok := d.native.(Locker); ok {
-			p.pinner.Pin(&block[0])
+			p.pinner.Pin(block)
 			if p.lock, err = locker.Lock(p.data); err != nil {
 				p.pinner.Unpin()
 			}

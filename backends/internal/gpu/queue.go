@@ -26,10 +26,10 @@ type queue struct {
 	mu      sync.Mutex
 	open    operations
 	pending []*ref
-	scratch []scratch
+	scratch []spare[*ref]
 	failed  error // to be reported by Wait
 
-	workspaces []workspace
+	workspaces []spare[*driver.Arena] // of groups
 }
 
 // maxPending bounds what an in-order queue holds for commands that may have ended.

@@ -13,22 +13,43 @@ import (
 // them all in use follows the oldest user. An in-order queue needs only one.
 const maxScratch = 4
 
-// scratch is memory in which a run keeps values between its kernels.
-type scratch struct {
-	memory *ref
-	user   *operation // the last, on an out-of-order queue
+// spare is something that the runs of a queue use in turn.
+type spare[T any] struct {
+	item T
+	user *operation // the last, on an out-of-order queue
 }
 
-// takeScratch gives s a buffer to itself, until returnScratch.
+// takeSpare removes from one of q's lists what a command that follows after should use:
+// one that is free, or else none if there is room for a new one, or else the oldest.
+func takeSpare[T any](q *queue, list *[]spare[T], after []*operation) spare[T] {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.IndexFunc(*list, func(s spare[T]) bool {
+		if s.user == nil || slices.Contains(after, s.user) {
+			return true
+		}
+		ended, _ := s.user.poll()
+		return ended
+	})
+	if i < 0 && len(*list) < maxScratch {
+		return spare[T]{}
+	}
+	i = max(i, 0)
+	taken := (*list)[i]
+	*list = slices.Delete(*list, i, i+1)
+	return taken
+}
+
+// takeScratch gives s memory for the values between its kernels, until returnScratch.
 func (q *queue) takeScratch(s *submission, bytes int) (err error) {
-	old := q.pickScratch(s.after)
-	if old.memory != nil && old.memory.bytes >= bytes {
-		s.scratch = old.memory
+	old := takeSpare(q, &q.scratch, s.after)
+	if old.item != nil && old.item.bytes >= bytes {
+		s.scratch = old.item
 		if old.user != nil {
 			s.follow(old.user)
 		}
 	} else {
-		s.scratch, err = q.device.growScratch(old.memory, bytes)
+		s.scratch, err = q.device.growScratch(old.item, bytes)
 	}
 	if err != nil {
 		return err
@@ -53,34 +74,13 @@ func (d *device) growScratch(old *ref, bytes int) (*ref, error) {
 	return d.alloc(bytes, nil)
 }
 
-// pickScratch removes from the queue's list the buffer that a command which follows
-// after should use. It returns none if that should be a new one.
-func (q *queue) pickScratch(after []*operation) scratch {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	i := slices.IndexFunc(q.scratch, func(s scratch) bool {
-		if s.user == nil || slices.Contains(after, s.user) {
-			return true
-		}
-		ended, _ := s.user.poll()
-		return ended
-	})
-	if i < 0 && len(q.scratch) < maxScratch {
-		return scratch{}
-	}
-	i = max(i, 0)
-	picked := q.scratch[i]
-	q.scratch = slices.Delete(q.scratch, i, i+1)
-	return picked
-}
-
 // returnScratch is called with q.mu held.
 func (q *queue) returnScratch(s *submission, user *operation) {
 	if !q.outOfOrder {
 		user = nil
 	}
 	if s.scratch != nil {
-		q.scratch = append(q.scratch, scratch{s.scratch, user})
+		q.scratch = append(q.scratch, spare[*ref]{s.scratch, user})
 	}
 }
 
@@ -90,7 +90,7 @@ func (q *queue) dropScratch() {
 	defer q.mu.Unlock()
 	q.failed = cmp.Or(q.failed, q.open.sweep())
 	for _, s := range q.scratch {
-		q.failed = cmp.Or(q.failed, s.memory.release())
+		q.failed = cmp.Or(q.failed, s.item.release())
 	}
 	q.scratch, q.failed = nil, cmp.Or(q.failed, q.dropWorkspaces())
 }
