@@ -26,6 +26,7 @@ var shortcuts = []struct{ command, replacement, output string }{
 	{`^go run -C tests/bench .*`, `$0 -h || true`, `^Usage`},
 	{`^micromamba create .*`, `$0 --dry-run`, `Total download`},
 	{`-benchtime \d+x`, `-benchtime 1x`, `(?m)^Benchmark`},
+	{`-soak \w+`, `-soak 1s`, `--- PASS: TestSoak/cpu`},
 	{`-fuzztime \w+`, `-fuzztime 10x`, `fuzz: elapsed`},
 }
 

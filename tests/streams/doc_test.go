@@ -5,4 +5,7 @@
 //	DNNGEN_ENGINE=opencl go test ./tests/streams    that one, which must be there
 //
 // The test that allocates a table of over 2 GiB runs only in the second form.
+//
+// TestSoak looks for leaks in about a second. With -soak 10m it takes that long on
+// each engine, and -v prints its readings.
 package streams

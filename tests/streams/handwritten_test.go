@@ -3,8 +3,8 @@ package streams
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -23,14 +23,20 @@ var (
 	registered atomic.Int32
 )
 
+// once returns an implementation that gives the kernel, unless it is nil, to one primitive.
+func once(kernel reorderKernel) reorder.Implementation {
+	var taken atomic.Bool
+	return reorder.Implementation{Name: fmt.Sprint("handwritten ", registered.Add(1)), Create: func(*dnn.Engine, *reorder.Config) (reorderKernel, error) {
+		if kernel == nil || taken.Swap(true) {
+			return nil, extend.Decline("it is taken")
+		}
+		return kernel, nil
+	}}
+}
+
 // handwritten returns a reorder of any length that runs the kernel in its stead.
 func handwritten(t *testing.T, e *dnn.Engine, kernel reorderKernel) *reorder.Primitive {
-	var once sync.Once
-	rt.OK(t, reorder.Register(e, reorder.Implementation{Name: fmt.Sprintf("handwritten %d", registered.Add(1)), Create: func(*dnn.Engine, *reorder.Config) (k reorderKernel, err error) {
-		err = extend.Decline("it is taken")
-		once.Do(func() { k, err = kernel, nil })
-		return k, err
-	}}))
+	rt.OK(t, reorder.Register(e, once(kernel)))
 	return rt.Must(reorder.New(e, reorder.Config{Src: anyLength, Dst: anyLength}))
 }
 
@@ -109,6 +115,24 @@ func TestACompositionHasOneRecord(t *testing.T) {
 		if r := rt.Must(s.Profile()); len(r) != 1 || r[0].Primitive != "reorder" || r[0].Impl != p.Impl() || r[0].Duration <= 0 {
 			t.Errorf("got the records %+v", r)
 		}
+	})
+}
+
+func TestACompositionKeepsNoRecordsOfItsOwn(t *testing.T) {
+	eachEngine(t, func(t *testing.T, e *dnn.Engine, _ *dnn.Stream) {
+		s, p := rt.Must(e.NewStream(dnn.StreamOptions{Profiling: true})), quadruple(t, e)
+		args := reorder.Args{Src: ramp(e, 4), Dst: ramp(e, 4)}
+		heapAfter := func(runs int) int64 {
+			for range runs {
+				rt.OK(t, errors.Join(p.Run(s, args), s.Wait(), s.ResetProfile()))
+			}
+			collect()
+			return metric("/gc/heap/live:bytes")
+		}
+		if before, after := heapAfter(1), heapAfter(1000); after-before > 100<<10 {
+			t.Errorf("the heap grew by %d bytes", after-before)
+		}
+		runtime.KeepAlive(p)
 	})
 }
 

@@ -67,7 +67,8 @@ template <typename... Args, ze_result_t (*f)(Args...), When when> struct Entry<f
 // pretends tells whether $ZE_TEST_DRIVER asks for a kind of driver.
 bool pretends(const char *kind);
 
-// Object is what a handle points to. None is ever freed, so that no handle is reused.
+// Object is what a handle points to. It is freed only after thousands more have been
+// destroyed, so that a stale handle shows and yet a long run takes bounded memory.
 struct Object {
 	Object(const char *kind, Object *parent);
 	virtual ~Object() = default;
@@ -127,6 +128,7 @@ constexpr uint64_t ticks_per_second = 19200000, timestamp_bits = 28;
 
 struct Allocation : Object {
 	Allocation(Context *, Device *, size_t size, size_t alignment);
+	~Allocation();
 	// check_margins complains of a write just outside the allocation.
 	void check_margins();
 

@@ -36,6 +36,10 @@ Allocation::Allocation(Context *context, Device *device, size_t size, size_t ali
 	address = device ? reserve(mapped) + (bytes - mapping) : bytes;
 }
 
+Allocation::~Allocation() {
+	if (device) munmap(address - (bytes - mapping), mapped);
+}
+
 void Allocation::check_margins() {
 	auto intact = [](char *from, char *to) { return std::count(from, to, margin) == to - from; };
 	if (!intact(mapping + page, bytes) || !intact(bytes + size, mapping + mapped - page)) {

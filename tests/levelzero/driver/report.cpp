@@ -54,6 +54,14 @@ void Object::destroy() {
 	if (parent) parent->children--;
 	live_objects.erase(this);
 	count_live(kind, -1);
+
+	constexpr size_t quarantine = 4096;
+	static std::deque<Object *> destroyed;
+	destroyed.push_back(this);
+	if (destroyed.size() > quarantine) {
+		delete destroyed.front();
+		destroyed.pop_front();
+	}
 }
 
 bool pretends(const char *kind) {

@@ -1,0 +1,5 @@
+//go:build !linux || !(amd64 || arm64) || android
+
+package streams
+
+func trimC() {}
