@@ -44,6 +44,10 @@ var (
 out y: A, C, B
 top[a, b] = maxof(c: x[a, c, b])
 y[a, c, b] = exp(x[a, c, b] - top[a, b]) / sum(c: exp(x[a, c, b] - top[a, b]))`)
+	standardized = define(`in x: A, C, B
+out y: A, C, B
+mean[a, b] = sum(c: x[a, c, b]) / C
+y[a, c, b] = (x[a, c, b] - mean[a, b]) / sqrt(sum(c: (x[a, c, b] - mean[a, b])^2) / C)`)
 	convolution = define(`in x: N, C, I...
 in w: F, C, K...
 out y: N, F, I...
@@ -121,8 +125,14 @@ var examples = []example{
 	{"columns", "column", softmax, args(f32(2, 70, 68), f32(2, 70, 68))},
 	{"4-bit rows", "row map map", total, args(f32(7, 5, 1), tensor(dtype.S4, 7, 1))},
 	{"4-bit beside rows", "row map", moments, args(f32(5, 72), tensor(dtype.S4, 5, 72), f32(5))},
-	{"split row", "row row map", total, args(f32(1, 70001, 1), f32(1, 1))},
-	{"split columns", "column row map", total, args(f32(1, 9001, 8), f32(1, 8))},
+	{"split row", "row row", total, args(f32(1, 70001, 1), f32(1, 1))},
+	{"split columns", "column row", total, args(f32(1, 9001, 8), f32(1, 8))},
+	{"split softmax", "column row map", softmax, args(f32(1, 8203, 8), f32(1, 8203, 8))},
+	{"split variance", "column row map", standardized, args(f32(1, 2103, 7), f32(1, 2103, 7))},
+	{"running variance", "column", standardized, args(f32(1, 301, 132), f32(1, 301, 132))},
+	{"running softmax", "column", softmax, args(f32(1, 9, 1031), f32(1, 9, 1031))},
+	{"rows of a large group", "row", standardized, args(f32(2, 9001, 1), f32(2, 9001, 1))},
+	{"scalars in chunks", "map", copying, fused(args(f32(111, 77), f32(111, 77)))},
 	{"window", "window", pooling, args(tagged(dtype.F16, "ba", 24, 131), tagged(dtype.F32, "ba", 24, 131))},
 	{"count", "window", counted, args(f32(3, 5, 1), f32(3, 5, 1))},
 	{"vector by matrix", "column", matmul, fused(args(f32(1, 96), quantized(tensor(dtype.S4, 96, 104), 3, [2]int{32, 1}), f32(1, 104)))},

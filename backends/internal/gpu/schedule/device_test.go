@@ -21,6 +21,7 @@ import (
 	rt "github.com/dnngen/dnngen/internal/runtest"
 	"github.com/dnngen/dnngen/internal/trial"
 	"github.com/dnngen/dnngen/runtime/dnn"
+	"github.com/dnngen/dnngen/runtime/kernel"
 )
 
 // engines returns the CPU engine and the OpenCL engine. Building kernels takes a
@@ -77,7 +78,7 @@ func run(eng *dnn.Engine, e *example, memory [][]byte) (result []byte, err error
 
 func resultOf(p *problem.Problem) *layout.Desc { return &p.Slots[p.Members(p.Spec.Result)[0]].Desc }
 
-// compare wants the CPU's very values, except of the formulas that call exp or cos.
+// compare wants the CPU's very values, except of the formulas that round on the way.
 func compare(t *testing.T, host, device *dnn.Engine, e *example, memory [][]byte) {
 	t.Helper()
 	want := rt.Must(run(host, e, memory))
@@ -86,7 +87,7 @@ func compare(t *testing.T, host, device *dnn.Engine, e *example, memory [][]byte
 		t.Fatal(err)
 	}
 	desc, tolerance := resultOf(e.problem()), 0.0
-	if e.def == softmax || e.def == attention || e.def == angles {
+	if e.def == softmax || e.def == standardized || e.def == attention || e.def == angles {
 		tolerance = 2e-5
 	}
 	wanted := invent.Decode(desc, want)
@@ -118,6 +119,28 @@ func TestLargeExamples(t *testing.T) {
 		{name: "split softmax", def: softmax, config: args(f32(2, 300000, 1), f32(2, 300000, 1))},
 		{name: "attention in boxes", def: attention, config: attend(2, 2101, 2300, 8)},
 	})
+}
+
+// TestRunningSums gives the sums that share a pass with their centre the values that a
+// simpler way would lose: a mean far above the spread, and long stretches of -inf.
+func TestRunningSums(t *testing.T) {
+	host, device := engines(t)
+	for _, dims := range [][]int{{1, 1 << 13, 8}, {1, 512, 132}, {2, 1 << 16, 1}} {
+		for def, value := range map[*kernel.Definition]func(i int) float64{
+			standardized: func(i int) float64 { return float64(100 + i*i%7 + i/(dims[1]*dims[2]/4)) },
+			softmax: func(i int) float64 {
+				if c := i / dims[2] % dims[1]; c%3 == 0 && c > dims[1]/2 {
+					return float64(c/8%200 - 5000)
+				}
+				return math.Inf(-1)
+			},
+		} {
+			e := &example{def: def, config: args(f32(dims...), f32(dims...))}
+			memory := fill(e.problem())
+			memory[0] = invent.Encode(&e.config.Args[0][0].Desc, value)
+			compare(t, host, device, e, memory)
+		}
+	}
 }
 
 // TestConversions tries every value of the small floats, the points halfway between

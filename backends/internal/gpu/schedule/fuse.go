@@ -76,10 +76,7 @@ func (b *box) fuse(stores []store) {
 		k.addSweep(shape, all)
 		return
 	}
-	for _, x := range all {
-		b.split(x, shape.parts)
-	}
-	b.fuse(stores)
+	b.split(stores, all, shape.parts)
 }
 
 // rowsFor returns the most loops that the result of a reduction shares with all
@@ -137,23 +134,6 @@ func (b *box) keep(x *expr) store {
 
 // become replaces x, wherever it is used, by the value that keep has stored.
 func (x *expr) become(bits *expr) { *x = *decoded(bits.format, x.typ, bits) }
-
-// split computes a reduction that has few results and many terms: several groups
-// each reduce a part of the terms, and a second kernel the parts.
-func (b *box) split(x *expr, parts int) {
-	b.size[partLoop] = parts
-	partial := *x
-	partial.uses |= formula.Only(partLoop)
-	s := b.keep(&partial)
-	k := b.newKernel([]store{s})
-	k.addSweep(k.shapeSweep(partial.uses, []*expr{&partial}), []*expr{&partial})
-
-	x.args, x.reduced, x.factors = []*expr{decoded(s.to.format, x.typ, s.to)}, formula.Only(partLoop), nil
-	s = b.keep(x)
-	k = b.newKernel([]store{s})
-	k.addSweep(k.shapeSweep(x.uses, []*expr{x}), []*expr{x})
-	x.become(s.to)
-}
 
 // addMap adds the launches of a store that needs no reduction.
 func (b *box) addMap(s store) {

@@ -23,6 +23,12 @@ const (
 	warp = 32
 	// maxSteps is the most vectors of one tensor that a work-item keeps in registers.
 	maxSteps = 8
+	// groupValues is the most values that a group keeps in registers.
+	groupValues = 32 << 10
+	// largestGroup is the size of a group for long rows, if the device allows.
+	largestGroup = 1024
+	// chunk is the number of loads that a work-item starts before it waits for one.
+	chunk = 4
 	// share is the number of vectors that a member of a team should get.
 	share = 4
 )
@@ -30,6 +36,8 @@ const (
 // shape is how a sweep divides its work.
 type shape struct {
 	name string
+	// group is the number of work-items in one.
+	group int
 	// rows lists the loops of the rows, the fastest first.
 	rows []int
 	// team is the number of work-items for each row. They are neighbours in their
@@ -38,8 +46,13 @@ type shape struct {
 	across bool
 	// Work-items take width positions of the loop vector at a time.
 	vector, width int
-	// unroll says that values should stay in registers from one pass to the next.
-	unroll bool
+	// held is the most vectors of a pass that a member keeps in registers for the next.
+	held int
+	// chunk is the number of vectors that a work-item takes at a time in a loop, or in a
+	// map at all.
+	chunk int
+	// large says that the kernel fills the device, and is worth code that fits it closely.
+	large bool
 	// parts is the number of groups that each row would need to fill the device.
 	parts int
 }
@@ -68,7 +81,7 @@ func (k *kernel) shapeSweep(rows formula.Set, reductions []*expr) shape {
 			passes, depth = passes+1, max(depth, k.count(s.loops&^rows))
 		}
 	}
-	s := shape{name: "row", rows: k.order(rows&^formula.Only(partLoop), k.accesses), team: 1, width: 1, parts: 1}
+	s := shape{name: "row", group: k.groupSize(), chunk: 1, rows: k.order(rows&^formula.Only(partLoop), k.accesses), team: 1, width: 1, parts: 1}
 	s.vector = k.order(inner, k.accesses)[0]
 	if len(s.rows) > 0 {
 		near := distance(k.accesses, s.rows[0]) <= distance(k.accesses, s.vector)
@@ -82,7 +95,7 @@ func (k *kernel) shapeSweep(rows formula.Set, reductions []*expr) shape {
 	if rows.Has(partLoop) {
 		s.rows = append(s.rows, partLoop)
 	}
-	count, group := k.count(rows&^formula.Only(partLoop)), k.groupSize()
+	count, group := k.count(rows&^formula.Only(partLoop)), s.group
 	if float64(count)*float64(depth) < smallWork {
 		if depth >= 2*warp {
 			s.team = min(warp, group)
@@ -96,26 +109,65 @@ func (k *kernel) shapeSweep(rows formula.Set, reductions []*expr) shape {
 	} else {
 		depth /= s.width
 		s.team = min(group, ceilPower(ceilDiv(depth, share)))
-	}
-	s.unroll = passes > 1 && s.team > 1
-	if !(rows | inner).Has(partLoop) {
-		// Splitting costs two launches for each reduction.
-		if parts := min(2*k.itemsToFill()/s.team/count, depth/(s.team*4*share)); parts >= 4 {
-			s.parts = parts
+		if s.width == 1 && float64(count)*float64(depth) >= 4*share*float64(k.itemsToFill()) {
+			// A member gets as many elements as with vectors, but a team that writes stays
+			// wide enough for whole sectors.
+			least := 1
+			if passes > 1 {
+				least = warp / 2
+			}
+			s.team = min(s.team, max(least, ceilPower(ceilDiv(depth, 4*share))))
 		}
+	}
+	s.large = float64(count)*float64(s.team) >= float64(k.itemsToFill())
+	if !windowed && (s.width == 1 || passes > 1) && depth >= 2*chunk*s.team {
+		s.chunk = chunk
+	}
+	if rows.Has(partLoop) {
+		return s
+	}
+	// Splitting costs a launch or two for each pass.
+	if parts := min(2*k.itemsToFill()/s.team/count, depth/(s.team*4*share)); parts >= 4 && !inner.Has(partLoop) {
+		s.parts = parts
+	} else if passes > 1 && s.team > 1 {
+		k.holdRows(&s, rows, depth)
 	}
 	return s
 }
 
+// holdRows has a team keep its row, of so many vectors, in registers from pass to pass.
+// A row that is too long for that gets a larger group: it may then fit, and else fewer
+// rows are under way at once, so that they stay in a cache.
+func (k *kernel) holdRows(s *shape, rows formula.Set, depth int) {
+	tensors := 0
+	for _, x := range k.accesses {
+		isOutput := slices.ContainsFunc(k.stores, func(out store) bool { return out.to == x })
+		if !isOutput && x.uses&^rows != 0 && k.volume(x.uses) == k.volume(k.accesses[0].uses) {
+			tensors++
+		}
+	}
+	most := min(largestGroup, k.limits.Group, k.limits.LocalBytes/4)
+	for {
+		s.held = min(maxSteps*max(4/s.width, 1), groupValues/(s.group*s.width*max(tensors, 1)))
+		if depth <= s.team*s.held || s.across || s.team < s.group || k.limits.CPU || 2*s.group > most {
+			return
+		}
+		s.group, s.team, s.large = 2*s.group, 2*s.group, true
+	}
+}
+
 func (k *kernel) shapeMap() shape {
 	out := k.stores[0]
-	s := shape{name: "map", rows: k.order(out.loops, []*expr{out.to}), team: 1, width: 1, parts: 1}
+	s := shape{name: "map", group: k.groupSize(), chunk: 1, rows: k.order(out.loops, []*expr{out.to}), team: 1, width: 1, parts: 1}
 	if len(s.rows) == 0 || k.count(out.loops) < smallWork && out.to.format.Bits() >= 8 {
 		return s
 	}
 	s.vector = s.rows[0]
 	if s.width = k.widthFor(out.to, s.vector); k.accesses[0].format.Bits() == 32 {
 		s.width = min(s.width, 4)
+	}
+	if s.width == 1 && k.count(out.loops)/chunk >= k.itemsToFill() {
+		s.chunk = chunk
 	}
 	return s
 }
@@ -135,21 +187,31 @@ type sweep struct {
 	rows   *span
 	team   int
 	across bool
+	// rowsEach is the number of rows for each work-item of a map.
+	rowsEach int
 	// parts is nil, or the number of groups that share each row's terms. The last
 	// loop of the rows then tells which this one is.
-	parts      *expr
-	reductions []*expr
-	stores     []store
-	// passes holds one for each reduction, and then for each store.
+	parts   *expr
+	batches []batch
+	stores  []store
+	// passes holds one for each batch, and then for each store.
 	passes []*pass
+}
+
+// batch holds reductions that share a pass, and for each whether it follows another.
+type batch struct {
+	reductions []*expr
+	follows    []bool
 }
 
 // pass is how a team runs through some loops.
 type pass struct {
 	// spans has one for all loops, or for a team of one a span for each, outermost first.
 	spans []*span
-	// steps is 0, or the number of vectors that each member takes, without a loop.
+	// steps is the number of vectors that a member takes at a time. If they are held,
+	// there are no more.
 	steps int
+	held  bool
 }
 
 func (k *kernel) addSweep(s shape, reductions []*expr) {
@@ -157,10 +219,13 @@ func (k *kernel) addSweep(s shape, reductions []*expr) {
 	if s.width > 1 {
 		vectors = formula.Only(s.vector)
 	}
-	rows, group := setOf(s.rows), k.groupSize()
+	rows, group := setOf(s.rows), s.group
 	f := k.freeze(s.name, group, s.width, vectors)
 	body := &sweep{rows: f.span(s.rows, true), team: s.team, across: f.flag(s.across && s.team > 1)}
-	f.fix(s.team, len(reductions), len(k.stores))
+	if body.rowsEach = 1; len(reductions) == 0 {
+		body.rowsEach = s.chunk
+	}
+	f.fix(s.team, body.rowsEach, len(reductions), len(k.stores))
 	if f.flag(rows.Has(partLoop)) {
 		body.parts = f.root(whole(k.extent[partLoop]))
 	}
@@ -175,29 +240,49 @@ func (k *kernel) addSweep(s shape, reductions []*expr) {
 		}
 		sets = append(sets, loops)
 	}
-	for _, x := range reductions {
-		addPass(x.reduced)
-		body.reductions = append(body.reductions, f.root(x))
+	for len(reductions) > 0 {
+		addPass(reductions[0].reduced)
+		list := reductions[:1]
+		if p := body.passes[len(body.passes)-1]; !p.held && p.steps > 1 {
+			list = together(reductions)
+		}
+		var b batch
+		f.fix(len(list))
+		for i, x := range list {
+			b.reductions, b.follows = append(b.reductions, f.root(x)), append(b.follows, f.flag(leaderOf(x, list[:i]) >= 0))
+		}
+		body.batches, reductions = append(body.batches, b), reductions[len(list):]
 	}
 	for _, out := range k.stores {
 		addPass(out.loops &^ rows)
 		body.stores = append(body.stores, f.store(out))
 	}
-	f.finish(body, math.Ceil(k.extent.volume(rows)/float64(body.rows.width*group/s.team)))
+	f.finish(body, math.Ceil(k.extent.volume(rows)/float64(body.rows.width*body.rowsEach*group/s.team)))
 }
 
 func (f *freezer) pass(loops []int, s *shape, parted bool) *pass {
-	p := &pass{}
+	p := &pass{steps: 1}
 	if s.team == 1 && !parted || len(loops) == 0 {
 		for i, loop := range slices.Backward(loops) {
 			p.spans = append(p.spans, f.span([]int{loop}, i == 0))
 		}
+		loops = loops[:min(len(loops), 1)]
 	} else {
 		p.spans = []*span{f.span(loops, true)}
-		if steps := ceilDiv(f.count(setOf(loops)), s.team*p.spans[0].width); s.unroll && steps <= maxSteps {
-			p.steps = ceilPower(steps)
+	}
+	if len(loops) > 0 {
+		steps := ceilDiv(f.count(setOf(loops)), s.team*p.spans[len(p.spans)-1].width)
+		if p.held = steps <= s.held; p.held {
+			// Few counts, so that sizes that vary share kernels.
+			if p.steps = ceilPower(steps); s.large {
+				unit := max(p.steps/8, 1)
+				p.steps = ceilDiv(steps, unit) * unit
+			}
+		} else if steps >= 2*s.chunk {
+			p.steps = s.chunk
 		}
 	}
 	f.fix(len(p.spans), p.steps)
+	f.flag(p.held)
 	return p
 }

@@ -30,6 +30,10 @@ type step struct {
 
 func (s *sweep) emit(e *emitter) {
 	t := &team{emitter: e, sweep: s, spacing: 1, unrolled: map[*pass][]step{}}
+	if s.rowsEach > 1 {
+		t.mapChunk()
+		return
+	}
 	perGroup := e.group / s.team
 	var row *ir.Value
 	if s.across {
@@ -57,30 +61,75 @@ func (s *sweep) emit(e *emitter) {
 	}
 }
 
+// mapChunk emits a map in which a work-item takes several elements, a group apart.
+func (t *team) mapChunk() {
+	first := t.With(ir.Mul, t.Fit(t.GroupID(), t.rows.count.typ), t.group*t.rowsEach)
+	steps := make([]step, t.rowsEach)
+	for i := range steps {
+		steps[i] = t.reach(nil, t.rows, first, t.With(ir.Add, t.item, i*t.group), 1)
+	}
+	t.preload(t.stores[0].bits, steps)
+	for _, at := range steps {
+		t.store(t.stores[0], at.point, nil)
+	}
+}
+
+// preload emits the loads that x always makes, at each step. They then wait for memory
+// together. A compiler could not move them past a store, or a division's branches.
+func (e *emitter) preload(x *expr, steps []step) {
+	seen := map[*expr]bool{}
+	var descend func(x *expr)
+	descend = func(x *expr) {
+		if seen[x] || x.kind == guarded || x.kind == reduction {
+			return
+		}
+		if seen[x] = true; x.kind == load {
+			for _, at := range steps {
+				e.eval(x, at.point)
+			}
+			return
+		}
+		for _, arg := range x.args {
+			descend(arg)
+		}
+	}
+	if len(steps) > 1 {
+		descend(x)
+	}
+}
+
 func (t *team) run() {
-	for i, x := range t.reductions {
-		t.row.values[x] = t.reduce(x, t.passes[i])
+	for i, b := range t.batches {
+		t.reduce(b, t.passes[i])
 	}
 	for i, s := range t.stores {
-		p := t.passes[len(t.reductions)+i]
-		if i > 0 && t.team > 1 && p != t.passes[len(t.reductions)+i-1] {
+		p := t.passes[len(t.batches)+i]
+		if i > 0 && t.team > 1 && p != t.passes[len(t.batches)+i-1] {
 			// The members share this store out anew, and it may overwrite what the last one read.
 			t.Barrier()
 		}
-		if len(p.spans) > 0 {
-			t.visit(p, func(at step) { t.store(s, at.point, t.live) })
-		} else if t.team > 1 {
+		switch {
+		case len(p.spans) > 0:
+			t.visit(p, func(steps []step) {
+				if !p.held {
+					t.preload(s.bits, steps)
+				}
+				for _, at := range steps {
+					t.store(s, at.point, t.live)
+				}
+			})
+		case t.team > 1:
 			t.store(s, t.row, t.all(t.live, t.With(ir.Equal, t.member, 0)))
-		} else {
+		default:
 			t.store(s, t.row, nil)
 		}
 	}
 }
 
-// visit emits body for each point of a pass that falls to the work-item.
-func (t *team) visit(p *pass, body func(step)) {
-	if p.steps == 0 {
-		t.loop(t.row, p.spans, body)
+// visit emits body for the points of a pass that fall to the work-item, some at a time.
+func (t *team) visit(p *pass, body func([]step)) {
+	if !p.held {
+		t.loop(t.row, p.spans, p.steps, body)
 		return
 	}
 	s := p.spans[0]
@@ -89,16 +138,11 @@ func (t *team) visit(p *pass, body func(step)) {
 		live := t.enterOrPass(at, s, t.With(ir.Mul, t.With(ir.Add, t.member, i*t.team), s.width))
 		t.unrolled[p] = append(t.unrolled[p], step{at, live})
 	}
-	for _, at := range t.unrolled[p] {
-		body(at)
-	}
+	body(t.unrolled[p])
 }
 
-func (t *team) loop(outer *point, spans []*span, body func(step)) {
-	if len(spans) == 0 {
-		body(step{point: outer})
-		return
-	}
+// loop takes the last span count steps at a time, of which the first is live.
+func (t *team) loop(outer *point, spans []*span, count int, body func([]step)) {
 	s := spans[0]
 	first, stride, end := t.member, t.Int(t.team), t.number(s.count)
 	if t.parts != nil {
@@ -108,37 +152,63 @@ func (t *team) loop(outer *point, spans []*span, body func(step)) {
 	if t.live != nil {
 		end = t.Op(ir.Select, t.live, end, t.Const(end.Type, 0))
 	}
-	t.For(t.With(ir.Mul, first, s.width), end, t.With(ir.Mul, stride, s.width), func(i *ir.Value) {
-		at := t.point(outer)
-		clear(at.live[:]) // a team without a row does not get here
-		t.loop(t.enter(at, s, i), spans[1:], body)
+	steps := make([]step, count)
+	if stride = t.With(ir.Mul, stride, s.width); len(spans) > 1 {
+		steps = steps[:1]
+	}
+	t.For(t.With(ir.Mul, first, s.width), end, t.With(ir.Mul, stride, len(steps)), func(index *ir.Value) {
+		for i := range steps {
+			at := t.point(outer)
+			clear(at.live[:]) // a team without a row does not get here
+			if steps[i].point = at; i == 0 {
+				t.enter(at, s, index)
+			} else {
+				steps[i].live = t.enterOrPass(at, s, t.Op(ir.Add, index, t.Fit(t.With(ir.Mul, stride, i), index.Type)))
+			}
+		}
+		if len(spans) > 1 {
+			t.loop(steps[0].point, spans[1:], count, body)
+		} else {
+			body(steps)
+		}
 	})
 }
 
-// reduce returns the result of a reduction, to every member.
-func (t *team) reduce(x *expr, p *pass) lanes {
-	identity := t.Const(x.typ, 0)
-	if x.typ == ir.F32 {
-		identity = t.Float(x.math.Identity())
+// reduce gives the results of some reductions to every member.
+func (t *team) reduce(b batch, p *pass) {
+	tallies := make([]tally, len(b.reductions))
+	for i, x := range b.reductions {
+		tallies[i] = t.newTally(x, b.follows[i], max(t.rows.width, p.spans[len(p.spans)-1].width))
 	}
-	totals := t.variables(max(t.rows.width, p.spans[len(p.spans)-1].width), identity)
-	t.visit(p, func(at step) {
-		next := t.accumulate(x, at.point, totals)
-		if at.live != nil {
-			before := t.get(totals)
-			next = each(len(next), func(i int) *ir.Value { return t.Op(ir.Select, at.live, next[i], before[i]) })
+	t.visit(p, func(steps []step) {
+		for i, x := range b.reductions {
+			if !b.follows[i] {
+				t.preload(x.args[0], steps)
+			}
 		}
-		t.set(totals, next)
+		for _, own := range tallies {
+			own.add(steps)
+		}
 	})
-	results := t.get(totals)
-	for len(results) > t.rows.width {
-		half := len(results) / 2
-		results = t.combine(x.math, results[:half], results[half:])
+	for i, x := range b.reductions {
+		results := tallies[i].result()
+		for len(results) > t.rows.width {
+			half := len(results) / 2
+			results = t.combine(x.math, results[:half], results[half:])
+		}
+		if t.team > 1 {
+			results = t.gather(x.math, results)
+		}
+		t.row.values[x] = results
 	}
-	if t.team == 1 {
-		return results
+}
+
+// ifLive returns x at a step that is live, and else y.
+func (e *emitter) ifLive(at step, x, y lanes) lanes {
+	if at.live == nil {
+		return x
 	}
-	return t.gather(x.math, results)
+	return each(len(x), func(i int) *ir.Value { return e.Op(ir.Select, at.live, x[i], y.at(i)) })
 }
 
 // accumulate returns the totals with one more term each.
@@ -165,7 +235,10 @@ func (e *emitter) combine(math vector.Op, x, y lanes) lanes {
 // gather combines the members' results through local memory. In a large team, the
 // first few members each combine a part of them first.
 func (t *team) gather(math vector.Op, own lanes) lanes {
-	const leaders = 16
+	leaders := 16
+	if t.team > leaders*leaders {
+		leaders = warp
+	}
 	if t.exchange == nil {
 		t.exchange = t.Shared(4 * t.group * len(own))
 	} else {

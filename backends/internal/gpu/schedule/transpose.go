@@ -111,27 +111,40 @@ func (t *transpose) emit(e *emitter) {
 	pitch := t.side + 1 // so that a column meets every bank
 	tile := e.Shared(4 * t.side * pitch)
 	p, firstCol, firstRow := e.locate(&t.grid, t.side, t.side)
-	// cover visits the tile, with the work-items along one of its sides.
-	cover := func(width int, visit func(along, across *ir.Value)) {
-		e.Repeat(t.side*t.side/(width*e.group), func(i *ir.Value) {
-			across, along := e.divideBy(e.With(ir.Mul, e.Op(ir.Add, e.With(ir.Mul, i, e.group), e.item), width), t.side)
-			visit(along, across)
+	// cover visits the tile, with the work-items along one of its sides. Each visit ends
+	// in the function that it returns, for scalars after several others have begun.
+	cover := func(width int, visit func(along, across *ir.Value) (end func())) {
+		count, ends := t.side*t.side/(width*e.group), make([]func(), 1)
+		if width == 1 {
+			ends = make([]func(), min(count, 4*chunk))
+		}
+		e.Repeat(count/len(ends), func(round *ir.Value) {
+			for i := range ends {
+				turn := e.With(ir.Add, e.With(ir.Mul, round, len(ends)), i)
+				across, along := e.divideBy(e.With(ir.Mul, e.Op(ir.Add, e.With(ir.Mul, turn, e.group), e.item), width), t.side)
+				ends[i] = visit(along, across)
+			}
+			for _, end := range ends {
+				end()
+			}
 		})
 	}
 	cell := func(col, row *ir.Value) *ir.Value { return e.Op(ir.Add, e.With(ir.Mul, col, pitch), row) }
-	cover(t.rows.width, func(row, col *ir.Value) {
+	cover(t.rows.width, func(row, col *ir.Value) func() {
 		at := e.reach(e.reach(p, t.cols, firstCol, col, 1).point, t.rows, firstRow, row, t.rows.width)
 		values := e.eval(t.staged, at.point)
-		for i := range t.rows.width {
-			e.Store(tile, e.With(ir.Add, cell(col, row), i), values.at(i))
+		return func() {
+			for i := range t.rows.width {
+				e.Store(tile, e.With(ir.Add, cell(col, row), i), values.at(i))
+			}
 		}
 	})
 	e.Barrier()
-	cover(t.cols.width, func(col, row *ir.Value) {
+	cover(t.cols.width, func(col, row *ir.Value) func() {
 		at := e.reach(e.reach(p, t.rows, firstRow, row, 1).point, t.cols, firstCol, col, t.cols.width)
 		at.values[t.staged] = each(t.cols.width, func(i int) *ir.Value {
 			return e.Load(ir.I32, 1, tile, e.With(ir.Add, cell(col, row), i*pitch))[0]
 		})
-		e.store(t.out, at.point, nil)
+		return func() { e.store(t.out, at.point, nil) }
 	})
 }
