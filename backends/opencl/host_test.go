@@ -26,15 +26,31 @@ func TestPinnedCopiesDoNotBlock(t *testing.T) {
 	rt.WantError(t, err, dnn.ErrInvalidArgument, "pinned")
 }
 
+// Nor is a dynamic size planned again.
 func TestARunDoesNotAllocate(t *testing.T) {
 	e := newEngine(t, opencl.Options{})
 	s, p := rt.Must(e.NewStream(dnn.StreamOptions{})), rt.Doubler(t, e)
-	x, y := rt.InPlace(ramp(e, 4)), rt.InPlace(ramp(e, 4))
+	x, y := rt.InPlace(ramp(e, 4)), rt.InPlace(ramp(e, 5))
 	allocations := testing.AllocsPerRun(200, func() {
 		rt.OK(t, p.Run(s, x))
 		rt.OK(t, p.Run(s, y))
 	})
 	if allocations > 0 {
 		t.Errorf("two runs make %v allocations", allocations)
+	}
+}
+
+// The sizes are more than a primitive keeps plans for, and come again in another order.
+func TestEachSizeGetsItsOwnPlan(t *testing.T) {
+	e := newEngine(t, opencl.Options{})
+	s, p := rt.Must(e.NewStream(dnn.StreamOptions{})), rt.Doubler(t, e)
+	for i := range 200 {
+		n := 2 + max(i-100, 100-i)
+		x, start := ramp(e, n+5), i%2
+		rt.OK(t, p.Run(s, rt.InPlace(rt.Must(dnn.Slice(x, 0, start, start+n)))))
+		rt.OK(t, s.Wait())
+		want := rt.Ramp(n+5, 1)
+		copy(want[start:start+n], rt.Ramp(n+5, 2)[start:])
+		rt.WantValues(t, x, want...)
 	}
 }

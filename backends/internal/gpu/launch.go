@@ -1,6 +1,8 @@
 package gpu
 
 import (
+	"slices"
+
 	"github.com/dnngen/dnngen/backends/internal/gpu/schedule"
 	"github.com/dnngen/dnngen/internal/driver"
 	"github.com/dnngen/dnngen/internal/problem"
@@ -19,16 +21,23 @@ func (d *device) Implementations() []driver.Implementation {
 	}}
 }
 
+// maxPlans is the most plans that a launch keeps, so that dynamic sizes which come
+// again, such as a server's batches, are not planned again.
+const maxPlans = 64
+
 // launch is a problem with its plans, which are made when first needed.
 type launch struct {
-	device             *device
-	problem            *problem.Problem
-	aligned, unaligned *plan
+	device  *device
+	problem *problem.Problem
+	sizes   []int   // the dimensions and strides of the slots; empty until a run needs them
+	plans   []*plan // the one used last comes first
 }
 
 // plan is a schedule with what it needs on the device.
 type plan struct {
 	*schedule.Plan
+	sizes    []int
+	aligned  bool
 	programs []*program // by launch
 	table    *ref
 }
@@ -39,24 +48,44 @@ func (l *launch) Plan() error {
 	return err
 }
 
-func (l *launch) Resized() {
-	for _, p := range [...]*plan{l.aligned, l.unaligned} {
-		if p != nil && p.table != nil {
-			_ = l.device.disown(p.table) // no run depends on the outcome
+func (l *launch) Resized() { l.sizes = l.sizes[:0] }
+
+func (l *launch) planFor(aligned bool) (*plan, error) {
+	if len(l.sizes) > 0 && l.plans[0].aligned == aligned {
+		return l.plans[0], nil
+	}
+	sizes := l.sizes[:0]
+	for i := range l.problem.Slots {
+		desc := &l.problem.Slots[i].Desc
+		for d, n := range desc.Dims() {
+			sizes = append(sizes, n, desc.Stride(d))
 		}
 	}
-	l.aligned, l.unaligned = nil, nil
+	l.sizes = sizes[:0]
+	i := slices.IndexFunc(l.plans, func(p *plan) bool { return p.aligned == aligned && slices.Equal(p.sizes, sizes) })
+	if i < 0 {
+		p, err := l.device.newPlan(l.problem, aligned)
+		if err != nil {
+			return nil, err
+		}
+		p.sizes, p.aligned = slices.Clone(sizes), aligned
+		if len(l.plans) == maxPlans {
+			l.dropOldest()
+		}
+		i, l.plans = len(l.plans), append(l.plans, p)
+	}
+	p := l.plans[i]
+	copy(l.plans[1:], l.plans[:i])
+	l.plans[0], l.sizes = p, sizes
+	return p, nil
 }
 
-func (l *launch) planFor(aligned bool) (_ *plan, err error) {
-	p := &l.unaligned
-	if aligned {
-		p = &l.aligned
+func (l *launch) dropOldest() {
+	last := len(l.plans) - 1
+	if table := l.plans[last].table; table != nil {
+		_ = l.device.disown(table) // no run depends on the outcome
 	}
-	if *p == nil {
-		*p, err = l.device.newPlan(l.problem, aligned)
-	}
-	return *p, err
+	l.plans = l.plans[:last]
 }
 
 func (d *device) newPlan(problem *problem.Problem, aligned bool) (*plan, error) {
@@ -69,6 +98,7 @@ func (d *device) newPlan(problem *problem.Problem, aligned bool) (*plan, error) 
 		if p.programs[i], err = d.program(&p.Launches[i]); err != nil {
 			return nil, err
 		}
+		p.Launches[i].Built()
 	}
 	if len(p.Table) == 0 {
 		return p, nil
@@ -80,6 +110,7 @@ func (d *device) newPlan(problem *problem.Problem, aligned bool) (*plan, error) 
 	if err != nil {
 		return nil, err
 	}
+	p.Table = nil
 	return p, nil
 }
 

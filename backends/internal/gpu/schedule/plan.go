@@ -85,6 +85,9 @@ func (l *Launch) Kernel() *ir.Kernel {
 	return e.Finish()
 }
 
+// Built frees what only Kernel needs, which is most of a plan.
+func (l *Launch) Built() { l.body, l.Key = nil, "" }
+
 // Plan is how to run a problem of known sizes. It is immutable.
 type Plan struct {
 	// Launches run one after another. There are none if the outputs are empty.
