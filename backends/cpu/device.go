@@ -6,8 +6,8 @@ import (
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/pool"
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
+	"github.com/dnngen/dnngen/backends/internal/hostmem"
 	"github.com/dnngen/dnngen/internal/driver"
-	"github.com/dnngen/dnngen/internal/hostmem"
 )
 
 // device is the driver.Device of the CPU. The garbage collector frees its memory,

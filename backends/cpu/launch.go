@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/schedule"
+	"github.com/dnngen/dnngen/backends/internal/hostmem"
 	"github.com/dnngen/dnngen/internal/driver"
-	"github.com/dnngen/dnngen/internal/hostmem"
 	"github.com/dnngen/dnngen/internal/problem"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/pool"
 	"github.com/dnngen/dnngen/backends/cpu/internal/schedule"
-	"github.com/dnngen/dnngen/internal/hostmem"
+	"github.com/dnngen/dnngen/backends/internal/hostmem"
 )
 
 // runner executes one work at a time, and holds the memory that this needs.

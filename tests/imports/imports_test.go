@@ -37,7 +37,8 @@ var generator = []string{
 var layers = []layer{
 	{tree: "runtime", links: []string{"internal"}},
 	{tree: "generated", links: []string{"runtime", "internal"}, public: true},
-	{tree: "backends/cpu", links: []string{"runtime", "internal", sys}},
+	{tree: "backends/cpu", links: []string{"backends/internal/hostmem", "runtime", "internal", sys}},
+	{tree: "backends/internal/hostmem", links: []string{"internal", sys}},
 	{tree: "backends/internal", links: []string{"runtime", "internal", sys, purego}},
 	{tree: "backends/opencl", links: []string{"backends/internal", "runtime", "internal", sys, purego}},
 	{tree: "backends/levelzero", links: []string{"backends/internal", "runtime", "internal", sys, purego}},
@@ -50,7 +51,7 @@ var layers = []layer{
 	{tree: "internal/transformer", links: []string{"generated", "runtime", "internal"}, public: true},
 
 	// Only tests import these two.
-	{tree: "internal/runtest", links: []string{"backends/cpu", "runtime", "internal", sys}},
+	{tree: "internal/runtest", links: []string{"backends/cpu", "backends/internal/hostmem", "runtime", "internal", sys}},
 	{tree: "internal/zetest", links: []string{"internal", purego}},
 	{tree: "internal", links: []string{"runtime"}},
 }

@@ -59,7 +59,9 @@ func TestSoak(t *testing.T) {
 			}
 		}
 		t.Logf("engine: %s; %d steps", l.engine.Name(), l.steps.Load())
-		rt.OK(t, l.engine.Close())
+		if err := l.engine.Close(); err != nil {
+			t.Error(err)
+		}
 		after := read()
 		for _, gauge := range slices.Sorted(maps.Keys(series)) {
 			values := series[gauge]

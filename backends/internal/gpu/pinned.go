@@ -7,9 +7,9 @@ import (
 	"runtime"
 	"unsafe"
 
+	"github.com/dnngen/dnngen/backends/internal/hostmem"
 	"github.com/dnngen/dnngen/internal/driver"
 	"github.com/dnngen/dnngen/internal/fault"
-	"github.com/dnngen/dnngen/internal/hostmem"
 )
 
 // pinned is the Memory of a pinned tensor. It is Go's own, so that a slice of it stays
