@@ -42,7 +42,7 @@ func probe(id cl.Device) (*device, error) {
 			Units: int(cl.Get[uint32](q, cl.DeviceMaxComputeUnits)), CPU: kind&cl.DeviceTypeCPU != 0 && kind&cl.DeviceTypeGPU == 0,
 		},
 	}
-	d.buildOptions = buildOptions(q, d)
+	d.info.Unproven, d.buildOptions = unprovenLimits(q, d.info.Limits), buildOptions(q, d)
 	if d.info.Limits.CPU && hasExtension(q, "cl_intel_vec_len_hint") {
 		// The vectorizer of Intel's CPU runtime (2026.2) miscompiles a loop that counts
 		// the terms of a window.
@@ -82,6 +82,19 @@ func missingFeature(q *cl.Query) string {
 
 func hasExtension(q *cl.Query, name string) bool {
 	return slices.Contains(strings.Fields(cl.Text(q, cl.DeviceExtensions)), name)
+}
+
+// unprovenLimits returns what NVIDIA's devices can do from compute capability 8.0
+// on. OpenCL reports neither their matrix instructions nor more than 48 KiB of local
+// memory.
+func unprovenLimits(q *cl.Query, reported schedule.Limits) []schedule.Limits {
+	if !hasExtension(q, "cl_nv_device_attribute_query") || cl.Get[uint32](q, cl.DeviceComputeCapabilityMajorNV) < 8 {
+		return nil
+	}
+	reported.Matrices = true
+	roomy := reported
+	roomy.LocalBytes = 96 << 10 // a group can have 99 KiB on all of them
+	return []schedule.Limits{roomy, reported}
 }
 
 func buildOptions(q *cl.Query, d *device) string {

@@ -41,6 +41,9 @@ type Element struct {
 type Interpreter struct {
 	// Unrounded makes Output return results before they are converted to their type.
 	Unrounded bool
+	// RoundsWeights allows what matrix instructions need for attention: in a sum of
+	// products of an exp and a 16-bit input, the former may be rounded to that type.
+	RoundsWeights bool
 
 	p        *problem.Problem
 	memory   [][]byte
@@ -49,8 +52,9 @@ type Interpreter struct {
 	// inputs is by slot, and tensors follows Spec.Tensors.
 	inputs, tensors []*table
 	// dropped says that a read in the current term fell outside its tensor.
-	dropped bool
-	steps   int
+	dropped    bool
+	hasWeights bool
+	steps      int
 }
 
 // New returns the interpreter of a problem with no dynamic size. By slot, memory

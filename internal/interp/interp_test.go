@@ -89,6 +89,33 @@ func TestWorkedByHand(t *testing.T) {
 	}
 }
 
+func TestWeightsMayRoundOnlyBeside16BitValues(t *testing.T) {
+	const mix, plain = "w[i] = exp(x[i] - maxof(i: x[i]))\ny[] = sum(i: w[i]*v[i])", "y[] = sum(i: x[i]*v[i])"
+	for _, test := range []struct {
+		compute string
+		values  dtype.Type
+		width   float64
+	}{{mix, dtype.BF16, 0x1p-7}, {mix, dtype.F16, 0x1p-10}, {mix, dtype.F32, 0}, {plain, dtype.BF16, 0}} {
+		spec, _ := formula.Check(decltest.Parse("in x: I\nin v: I; types = f32 f16 bf16\nout y: \n" + test.compute))
+		p, err := problem.New(problem.NewDefinition(spec, nil), problem.Config{Args: args{f32(2), typed(test.values, 2), f32()}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		half := func(int) float64 { return 0.5 }
+		memory := [][]byte{invent.Encode(&p.Slots[0].Desc, half), invent.Encode(&p.Slots[1].Desc, half), nil}
+		for _, rounds := range []bool{false, true} {
+			in, want := interp.New(p, memory), 0.0
+			if in.RoundsWeights = rounds; rounds {
+				want = test.width
+			}
+			y, err := in.Output(2, interp.Unlimited)
+			if err != nil || math.Abs(y[0].High-y[0].Low-want) > 1e-4 || in.HasWeights() != (test.width > 0) {
+				t.Errorf("%s of %v gives %v and %v, want an interval of %v", test.compute, test.values, y, err, want)
+			}
+		}
+	}
+}
+
 func TestIndexOutOfRange(t *testing.T) {
 	for _, formula := range []string{"y[i] = x[ids[i]]", "y[i] = if(ids[i] < 2, x[ids[i]], 0)", "t[i] = x[ids[i]]\ny[i] = t[0]"} {
 		cfg := problem.Config{Args: args{f32(2), typed(dtype.S32, 2), f32(2)}}

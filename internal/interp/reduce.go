@@ -60,7 +60,7 @@ func (a *accumulator) result() Value {
 
 // reducer compiles an OpReduce or an OpCount, whose results it remembers.
 func (c *compiler) reducer(e *formula.Expr) number {
-	in, term, bound, free := c.in, c.number(e.Args[0], 0), c.in.loops(e.Bound), c.in.loops(e.Free)
+	in, term, bound, free := c.in, c.term(e), c.in.loops(e.Bound), c.in.loops(e.Free)
 	results := in.over(free, func() Value {
 		at, dropped := in.cursor.At, in.dropped
 		total := newAccumulator(e.Math)

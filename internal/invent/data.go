@@ -133,11 +133,18 @@ func (run *Run) evaluate(budget int) (err error) {
 	if budget == 0 {
 		return nil
 	}
-	in := interp.New(run.Problem, run.Memory)
-	for i := range run.Problem.Slots {
-		if run.Problem.Slots[i].Output && err == nil {
-			run.Want[i], err = in.Output(i, budget)
+	outputs := func(in *interp.Interpreter, want [][]interp.Element) {
+		for i := range run.Problem.Slots {
+			if run.Problem.Slots[i].Output && err == nil {
+				want[i], err = in.Output(i, budget)
+			}
 		}
+	}
+	in := interp.New(run.Problem, run.Memory)
+	if outputs(in, run.Want); in.HasWeights() {
+		in, run.WantOfGPU = interp.New(run.Problem, run.Memory), make([][]interp.Element, len(run.Memory))
+		in.RoundsWeights = true
+		outputs(in, run.WantOfGPU)
 	}
 	return err
 }

@@ -60,6 +60,8 @@ type Run struct {
 	// output after it.
 	Memory [][]byte
 	Want   [][]interp.Element
+	// WantOfGPU replaces Want on a GPU, if the formula has weights that one may round.
+	WantOfGPU [][]interp.Element
 	// InPlace is the input slot that is also the first output, or -1.
 	InPlace int
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/dnngen/dnngen/internal/core"
 	"github.com/dnngen/dnngen/internal/invent"
@@ -183,6 +184,10 @@ func (t *Trial) bind(run *invent.Run, place func(slot int, memory []byte) (*Tens
 
 // check makes one run.
 func (t *Trial) check(run *invent.Run, n int) error {
+	want := run.Want
+	if run.WantOfGPU != nil && !strings.HasPrefix(t.Stream.Engine().Name(), "cpu") {
+		want = run.WantOfGPU
+	}
 	return t.explain(run, func() error {
 		args, err := t.bind(run, func(slot int, memory []byte) (*Tensor, error) {
 			return Guarded(t.Stream, &t.Descs[slot], memory, n, slot)
@@ -193,7 +198,7 @@ func (t *Trial) check(run *invent.Run, n int) error {
 		for i := 0; i < len(t.tensors) && err == nil; i++ {
 			s := &run.Problem.Slots[i]
 			if s.Output {
-				err = t.tensors[i].checkOutput(t.Stream, run.Want[i])
+				err = t.tensors[i].checkOutput(t.Stream, want[i])
 			} else if i != run.InPlace {
 				err = t.tensors[i].CheckUnchanged(t.Stream)
 			}

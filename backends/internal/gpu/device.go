@@ -59,6 +59,7 @@ func NewEngine(native Device, cacheDir string) (*dnn.Engine, error) {
 	}
 	d.self.object = releaser(func() error { return errors.Join(d.service.native.Release(), native.Release()) })
 	d.self.count.Store(1)
+	d.raiseLimits()
 	e, err := core.NewEngine(d)
 	return (*dnn.Engine)(e), err
 }

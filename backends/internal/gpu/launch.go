@@ -12,7 +12,7 @@ import (
 func (d *device) Implementations() []driver.Implementation {
 	return []driver.Implementation{driver.Generated{
 		Choose: func(p *problem.Problem) (string, error) {
-			if err := schedule.ChooseLayouts(p); err != nil {
+			if err := schedule.ChooseLayouts(p, d.info.Limits); err != nil {
 				return "", err
 			}
 			return schedule.Name(p), nil

@@ -58,6 +58,9 @@ type Info struct {
 	Discrete bool
 	// Limits is what schedules must know.
 	Limits schedule.Limits
+	// Unproven lists greater limits that the device may have without reporting them,
+	// the greatest first.
+	Unproven []schedule.Limits
 }
 
 // Memory is an allocation.

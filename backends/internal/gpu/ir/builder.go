@@ -188,9 +188,19 @@ func (b *Builder) If(condition *Value, build func()) {
 		build()
 		return
 	}
-	var inner Block
-	b.In(&inner, build)
-	b.Emit(If, Void, condition).Body = inner.body
+	b.IfBlock(condition, b.Detached(build))
+}
+
+// Detached returns a new block of what build emits.
+func (b *Builder) Detached(build func()) *Block {
+	block := &Block{}
+	b.In(block, build)
+	return block
+}
+
+// IfBlock runs a detached block where a condition holds.
+func (b *Builder) IfBlock(condition *Value, block *Block) {
+	b.Emit(If, Void, condition).Body = block.body
 }
 
 // For repeats what build emits, for i = from, from+step and so on, below to.

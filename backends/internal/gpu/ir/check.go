@@ -19,7 +19,7 @@ func checkBlock(body []*Value, visible []bool) error {
 	for _, v := range body {
 		types := make([]Type, len(v.Args))
 		for i, arg := range v.Args {
-			if !visible[arg.ID] || (arg.Op == Variable) != (i == 0 && (v.Op == Get || v.Op == Set)) {
+			if !visible[arg.ID] || (arg.Op == Variable) != (i == 0 && (v.Op == Get || v.Op == Set) || i > 3 && v.Op == MultiplyTiles) {
 				return fmt.Errorf("v%d, a %v, cannot use v%d", v.ID, v.Op, arg.ID)
 			}
 			types[i] = arg.Type
@@ -55,7 +55,7 @@ func (op Op) takes(t Type, args []Type) bool {
 	case Set:
 		return are(a, a)
 	case Advance:
-		return t == Global && are(Global, I64)
+		return (t == Global || t == Local) && are(t, I64)
 	case Load, Store:
 		return (a == Global || a == Local) && whole(b) && (len(args) == 3) == (op == Store)
 	case Claim:
@@ -68,8 +68,14 @@ func (op Op) takes(t Type, args []Type) bool {
 		return are(Bool)
 	case For:
 		return whole(t) && are(t, t, t)
-	case Barrier:
+	case Barrier, AwaitCopies:
 		return are()
+	case MultiplyTiles:
+		return len(args) > 4 && slices.Equal(args[:4], []Type{Local, Local, I32, I32})
+	case CopyLater:
+		return are(Local, Global, Bool)
+	case Narrow:
+		return t == I32 && are(F32, F32)
 	case Add, Sub, Mul, Div:
 		return (whole(t) || t == F32) && are(t, t)
 	case MulHi:

@@ -58,15 +58,15 @@ type Op uint8
 const (
 	Const   Op = iota // Bits, as a Bool, I32, I64 or F32; an I32 has zeros in the top half
 	Param             // an argument of type Global, I32, I64 or F32; only in Kernel.Params
-	Shared            // a Local pointer to Bits bytes, aligned to 16; only in Kernel.Shared
+	Shared            // a Local pointer to Bits bytes, aligned to Banks; only in Kernel.Shared
 	LocalID           // I32: the work-item's position in its group, which has one dimension
 	GroupID           // I32: the group's position along dimension Bits of the grid
 
-	Variable // a private cell for a Bool, I32, I64 or F32, set to a here; only Get and Set use it
+	Variable // a private cell for a Bool, I32, I64 or F32, set to a here; only Get, Set and MultiplyTiles use it
 	Get      // the content of the variable a
 	Set      // stores b in the variable a
 
-	Advance // the Global pointer a, moved by the I64 b bytes
+	Advance // the pointer a, moved by the I64 b bytes
 	// Load reads at the pointer a plus b times the size of Type.Scalar(), where b
 	// is a signed I32 or I64. The address is a multiple of Type.Bytes().
 	Load
@@ -80,6 +80,18 @@ const (
 	// that is less than b, signed. Only Body uses the value.
 	For
 	Barrier // waits for the whole group, and orders its accesses to local memory
+
+	// The next four are only for devices with matrix instructions. Package schedule
+	// emits plain code with the same effect for the others.
+
+	// MultiplyTiles adds a narrow Product, of the panels at the Local pointers a and
+	// b, to some variables. Its Args are those pointers, the warp's first row and column
+	// in them, which are multiples of its numbers of each, and then the variables. All
+	// of a warp must run it.
+	MultiplyTiles
+	CopyLater   // starts to copy Bits bytes from the Global b to the Local a; zeros unless the Bool c holds
+	AwaitCopies // ends a batch of the work-item's copies, and waits for all but the last Bits batches
+	Narrow      // I32: the F32 a and b, rounded to the 16-bit dtype.Type Bits; a is the low half
 
 	Add // of I32, I64 or F32, as are the next two
 	Sub
@@ -117,6 +129,7 @@ const (
 	Floor
 	Rint
 	Exp
+	Exp2
 	Log
 	Tanh
 	Erf
@@ -131,10 +144,11 @@ const (
 var opNames = [...]string{
 	"const", "param", "shared", "local_id", "group_id", "variable", "get", "set",
 	"advance", "load", "store", "claim", "compose", "extract", "if", "for", "barrier",
+	"multiply_tiles", "copy_later", "await_copies", "narrow",
 	"add", "sub", "mul", "div", "mul_hi", "and", "or", "xor", "shl", "shr", "sar",
 	"equal", "not_equal", "less", "less_equal", "below", "not", "select",
 	"extend", "sign_extend", "truncate", "to_float", "to_int", "bitcast",
-	"neg", "fabs", "sqrt", "floor", "rint", "exp", "log", "tanh", "erf", "sin", "cos", "pow", "fmin", "fmax", "fma",
+	"neg", "fabs", "sqrt", "floor", "rint", "exp", "exp2", "log", "tanh", "erf", "sin", "cos", "pow", "fmin", "fmax", "fma",
 }
 
 func (op Op) String() string { return opNames[op] }
@@ -149,6 +163,8 @@ type Value struct {
 	Bits uint64
 	// Body is the block of If and For.
 	Body []*Value
+	// Product is set for MultiplyTiles.
+	Product *Product
 }
 
 // Kernel is the program of one work-item.

@@ -35,7 +35,7 @@ func answer(printer Printer) error {
 	if err != nil {
 		return err
 	}
-	if err := schedule.ChooseLayouts(p); err != nil {
+	if err := schedule.ChooseLayouts(p, typical); err != nil {
 		return err
 	}
 	plan, err := schedule.New(p, typical, true)

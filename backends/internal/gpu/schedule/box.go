@@ -261,6 +261,8 @@ func (pl *planner) zeroPadding(slot int) {
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
+func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }
+
 // ceilPower returns the least power of two that is at least n.
 func ceilPower(n int) int {
 	power := 1

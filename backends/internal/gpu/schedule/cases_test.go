@@ -59,6 +59,16 @@ out y: H, L, E
 score[h, l, s] = if(s > l + S - L, -inf, sum(d: q[h, l, d] * k[h, s, d]) / 64)
 weight[h, l, s] = exp(score[h, l, s] - maxof(s: score[h, l, s]))
 y[h, l, e] = sum(s: weight[h, l, s] * v[h, s, e]) / sum(s: weight[h, l, s])`)
+	// normalized is attention as a textbook has it, with a mask.
+	normalized = define(`in q: H, L, D
+in k: H, S, D
+in v: H, S, E
+in mask: L, S
+out y: H, L, E
+score[h, l, s] = sum(d: q[h, l, d] * k[h, s, d]) / 64 + mask[l, s]
+weight[h, l, s] = exp(score[h, l, s] - maxof(s: score[h, l, s]))
+p[h, l, s] = weight[h, l, s] / sum(s: weight[h, l, s])
+y[h, l, e] = sum(s: p[h, l, s] * v[h, s, e])`)
 )
 
 // example is a problem, and the kernels that it takes on a small GPU.
@@ -142,6 +152,6 @@ var examples = []example{
 	{"large tiles", "contraction", matmul, fused(args(f32(121, 12), f32(12, 236), f32(121, 236)))},
 	{"integer tiles", "contraction", matmul, args(quantized(tensor(dtype.U8, 20, 90), 0, [2]int{}), tensor(dtype.S8, 90, 21), tensor(dtype.S32, 20, 21))},
 	{"convolution", "contraction", convolution, args(f32(2, 5, 7, 6), f32(17, 5, 3, 3), f32(2, 17, 7, 6))},
-	{"attention", "contraction row contraction", attention, attend(2, 33, 36, 20)},
+	{"attention", "attention", attention, attend(2, 33, 36, 20)},
 	{"decoding", "row row column", attention, attend(3, 1, 70, 16)},
 }

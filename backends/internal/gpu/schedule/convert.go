@@ -70,6 +70,9 @@ func (e *emitter) encode(format dtype.Type, x *ir.Value) *ir.Value {
 	if format == dtype.F32 {
 		return bits
 	}
+	if e.native && format.Bits() == 16 {
+		return e.narrow(format, x, e.Float(0))
+	}
 	isNaN := e.Op(ir.NotEqual, x, x)
 	if format == dtype.BF16 {
 		return e.Op(ir.Select, isNaN, e.With(ir.Shr, e.With(ir.Or, bits, f32NaN), 16), e.shiftToEven(bits, 16))
@@ -83,6 +86,12 @@ func (e *emitter) encode(format dtype.Type, x *ir.Value) *ir.Value {
 	small := e.Op(ir.Select, e.With(ir.Less, abs, (128-m.bias)<<23), subnormal, normal)
 	sign := e.With(ir.Shl, e.With(ir.Shr, bits, 31), format.Bits()-1)
 	return e.Op(ir.Or, e.Op(ir.Select, isNaN, e.Int(m.nan), small), sign)
+}
+
+func (e *emitter) narrow(format dtype.Type, low, high *ir.Value) *ir.Value {
+	both := e.Emit(ir.Narrow, ir.I32, low, high)
+	both.Bits = uint64(format)
+	return both
 }
 
 // shiftToEven returns x / 2^shift, rounded to nearest with ties to even.

@@ -86,13 +86,17 @@ func compare(t *testing.T, host, device *dnn.Engine, e *example, memory [][]byte
 	if err != nil {
 		t.Fatal(err)
 	}
-	desc, tolerance := resultOf(e.problem()), 0.0
-	if e.def == softmax || e.def == standardized || e.def == attention || e.def == angles {
+	desc, tolerance, rounding := resultOf(e.problem()), 0.0, 0.0
+	if e.def == softmax || e.def == standardized || e.def == attention || e.def == normalized || e.def == angles {
 		tolerance = 2e-5
+	}
+	if e.def == attention || e.def == normalized {
+		// The weights, whose sum is 1, may be rounded to the type of values of up to 4.
+		rounding = 4 * map[dtype.Type]float64{dtype.F16: 0x1p-11, dtype.BF16: 0x1p-8}[e.config.Args[2][0].Desc.Type()]
 	}
 	wanted := invent.Decode(desc, want)
 	for i, g := range invent.Decode(desc, got) {
-		if w := wanted[i]; g != w && !(math.Abs(g-w) <= tolerance*(math.Abs(w)+0.1)) && !(math.IsNaN(g) && math.IsNaN(w)) {
+		if w := wanted[i]; g != w && !(math.Abs(g-w) <= tolerance*(math.Abs(w)+0.1)+rounding) && !(math.IsNaN(g) && math.IsNaN(w)) {
 			t.Fatalf("element %d is %v, want %v", i, g, w)
 		}
 	}

@@ -32,14 +32,15 @@ type point struct {
 // emitter turns frozen expressions into the kernel IR.
 type emitter struct {
 	*ir.Builder
-	group int
+	group  int
+	native bool
 	// args holds the kernel's arguments, with each slot's pointer at its first byte.
 	args []*ir.Value
 	item *ir.Value
 }
 
 func newEmitter(l *Launch) *emitter {
-	e := &emitter{Builder: ir.NewBuilder("dnn_"+l.Name, l.Group), group: l.Group}
+	e := &emitter{Builder: ir.NewBuilder(l.kernelName(), l.Group), group: l.Group, native: l.native}
 	for i, arg := range l.Args {
 		switch arg.Kind {
 		case Offset:

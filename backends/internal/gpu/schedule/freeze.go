@@ -29,8 +29,12 @@ type freezer struct {
 	// names renumbers the loops in the order of their first use, from 1.
 	names extents
 	named int
-	// vectors holds the loops along which the kernel may use vectors.
+	// vectors holds the loops along which expressions may take width positions at once.
 	vectors formula.Set
+	width   int
+	// inner holds loops that move faster than the rest. Their parts of an address are
+	// added last, so that the others are computed once.
+	inner formula.Set
 	// room is the number of bytes left for numbers among the arguments.
 	room int
 }
@@ -39,12 +43,23 @@ type freezer struct {
 func (k *kernel) freeze(name string, group, width int, vectors formula.Set) *freezer {
 	const buffers = 48 // more than a kernel takes, short of a list with the longest chain of post-ops
 	f := &freezer{
-		kernel: k, launch: Launch{Name: name, Group: group, width: width}, key: append(make([]byte, 0, 1024), name...),
-		frozen: map[*expr]*expr{}, ids: map[*expr]int{}, vectors: vectors,
+		kernel: k, launch: Launch{Name: name, Group: group, native: k.limits.Matrices && !k.limits.Emulated}, key: append(make([]byte, 0, 1024), name...),
+		frozen: map[*expr]*expr{}, ids: map[*expr]int{},
 		room: argumentBytes - 16*(min(len(k.problem.Slots), buffers)+2),
 	}
-	f.fix(group, width)
+	f.fix(group)
+	f.flag(f.launch.native)
+	f.useVectors(width, vectors)
 	return f
+}
+
+// useVectors says how the expressions that are frozen from now on will be evaluated.
+func (f *freezer) useVectors(width int, loops formula.Set) {
+	if f.width, f.vectors = width, loops; width == 1 {
+		f.vectors = 0
+	}
+	f.fix(width)
+	clear(f.frozen)
 }
 
 // finish adds the launch to the plan.
@@ -156,8 +171,16 @@ func (f *freezer) buffer(buffer Arg) uint64 {
 func (f *freezer) operation(o ir.Op, t ir.Type, x, y *expr) *expr { return f.record(op(o, t, x, y)) }
 
 func (f *freezer) linear(x *expr) *expr {
-	sum := f.expr(whole(x.origin))
-	for loop := range (x.uses &^ f.merged).All() {
+	sum := f.addSteps(f.expr(whole(x.origin)), x, x.uses&^f.inner)
+	if x.uses&f.inner == 0 {
+		return sum
+	}
+	return f.operation(ir.Add, x.typ, sum, f.addSteps(f.expr(fixed(0)), x, x.uses&f.inner))
+}
+
+// addSteps adds the parts of a linear expression that some loops make to a sum.
+func (f *freezer) addSteps(sum, x *expr, loops formula.Set) *expr {
+	for loop := range (loops &^ f.merged).All() {
 		at := &expr{kind: position, uses: formula.Only(f.loop(loop))}
 		at.typ = whole(f.extent[loop]).typ
 		sum = f.operation(ir.Add, x.typ, sum, f.operation(ir.Mul, x.typ, f.record(at), f.expr(whole(x.steps[loop]))))
@@ -188,9 +211,9 @@ func (f *freezer) compound(x *expr) *expr {
 	case load:
 		frozen.bits, frozen.buffer.Kind = f.buffer(x.buffer), x.buffer.Kind
 		for loop := range (f.vectors & x.uses).All() {
-			if f.adjacent(x, loop, f.launch.width) {
+			if f.adjacent(x, loop, f.width) {
 				frozen.adjacent |= formula.Only(f.loop(loop))
-			} else if p := f.along(x.args[0], loop, f.launch.width); p.even && p.step == 0 {
+			} else if p := f.along(x.args[0], loop, f.width); p.even && p.step == 0 {
 				frozen.same |= formula.Only(f.loop(loop))
 			}
 		}
@@ -246,7 +269,7 @@ func (f *freezer) span(loops []int, vectors bool) *span {
 		s.loops, set = append(s.loops, f.loop(loop)), set|formula.Only(loop)
 	}
 	if vectors && len(loops) > 0 && f.vectors.Has(loops[0]) {
-		s.width = f.launch.width
+		s.width = f.width
 	}
 	f.fix(-3, s.width, len(loops))
 	f.fix(s.loops...)

@@ -57,14 +57,17 @@ func (b *box) fuse(stores []store) {
 		}
 		return
 	}
-	if i := b.tiledStore(stores, all); i >= 0 {
+	if s := b.findSoftmaxSum(stores[0], all); len(stores) == 1 && s != nil && b.addAttention(stores[0], s) {
+		return
+	}
+	if i := b.loneContraction(stores, all); i >= 0 {
 		sum := all[i]
 		b.precompute(slices.Delete(all, i, i+1))
 		b.addContraction(stores[0], sum)
 		return
 	}
 	rows, fits := rowsFor(stores, all)
-	misfits := slices.DeleteFunc(slices.Clone(all), func(x *expr) bool { return fits && x.uses == rows && !b.tiled(x) })
+	misfits := slices.DeleteFunc(slices.Clone(all), func(x *expr) bool { return fits && x.uses == rows && !b.alone(x) })
 	if len(misfits) > 0 {
 		b.precompute(reductionsIn(misfits...))
 		b.fuse(stores)
@@ -91,15 +94,15 @@ func rowsFor(stores []store, reductions []*expr) (rows formula.Set, found bool) 
 	return rows, found && len(stores) <= storesPerKernel
 }
 
-// tiledStore returns the position in all of a contraction that can end in the one
+// loneContraction returns the position in all of a contraction that can end in the one
 // store, or -1.
-func (b *box) tiledStore(stores []store, all []*expr) int {
+func (b *box) loneContraction(stores []store, all []*expr) int {
 	if len(stores) > 1 {
 		return -1
 	}
 	return slices.IndexFunc(all, func(x *expr) bool {
 		needs := func(other *expr) bool { return other != x && slices.Contains(reductionsIn(other), x) }
-		return x.uses == stores[0].loops && b.tiled(x) && !slices.ContainsFunc(all, needs)
+		return x.uses == stores[0].loops && b.alone(x) && !slices.ContainsFunc(all, needs)
 	})
 }
 
@@ -108,7 +111,7 @@ func (b *box) tiledStore(stores []store, all []*expr) int {
 func (b *box) precompute(list []*expr) {
 	for len(list) > 0 {
 		n := 1
-		for n < min(len(list), storesPerKernel) && list[n].uses == list[0].uses && !b.tiled(list[0]) && !b.tiled(list[n]) {
+		for n < min(len(list), storesPerKernel) && list[n].uses == list[0].uses && !b.alone(list[0]) && !b.alone(list[n]) {
 			n++
 		}
 		stores := make([]store, n)
@@ -124,8 +127,11 @@ func (b *box) precompute(list []*expr) {
 }
 
 // keep returns a store of x in a new temporary.
-func (b *box) keep(x *expr) store {
-	s := store{to: b.reserve(dtype.S32, b.layoutOf(x.uses)), bits: x, loops: x.uses}
+func (b *box) keep(x *expr) store { return b.keepAs(x, b.layoutOf(x.uses)) }
+
+// keepAs is keep with the order of the loops, innermost first.
+func (b *box) keepAs(x *expr, loops []int) store {
+	s := store{to: b.reserve(dtype.S32, loops), bits: x, loops: x.uses}
 	if x.typ == ir.F32 {
 		s.to.format, s.bits = dtype.F32, encoded(dtype.F32, x)
 	}

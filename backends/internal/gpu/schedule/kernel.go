@@ -42,7 +42,10 @@ func (b *box) newKernel(stores []store) *kernel {
 	return k
 }
 
-func (b *box) traffic(x *expr) float64 { return b.volume(x.uses) * float64(x.format.Bits()) }
+// traffic returns about how many bits a load brings from memory.
+func (b *box) traffic(x *expr) float64 {
+	return min(b.volume(x.uses), x.args[0].high-x.args[0].low+1) * float64(x.format.Bits())
+}
 
 // merge joins any two loops that everything steps through as if they were one.
 func (k *kernel) merge(lines []*expr, sets []formula.Set) {

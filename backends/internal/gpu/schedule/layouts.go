@@ -12,10 +12,10 @@ import (
 
 // ChooseLayouts replaces each layout that a problem leaves to the engine. It needs
 // no blocks, since kernels tile in local memory.
-func ChooseLayouts(p *problem.Problem) error {
+func ChooseLayouts(p *problem.Problem, limits Limits) error {
 	for i := range p.Slots {
 		if s := &p.Slots[i]; s.Desc.IsAny() {
-			rank := ranking(p, s)
+			rank := ranking(p, s, limits)
 			order := make([]int, s.Desc.Rank())
 			for d := range order {
 				order[d] = d
@@ -31,11 +31,11 @@ func ChooseLayouts(p *problem.Problem) error {
 
 // ranking returns a function that is greater for the dimensions of a slot that
 // should lie further in.
-func ranking(p *problem.Problem, s *problem.Slot) func(d int) int {
+func ranking(p *problem.Problem, s *problem.Slot, limits Limits) func(d int) int {
 	arg, stages := p.Spec.Args[s.Arg], p.Program.Stages()
 	for _, stage := range stages {
 		if stage.Class == lower.Contraction && stage.Inputs[1].Arg == arg && arg != p.Spec.List {
-			return factorRanking(p, stage)
+			return factorRanking(p, stage, limits.Matrices && multipliesBytes(p, stage))
 		}
 	}
 	if model := &p.Slots[0].Desc; s.Output && !model.IsAny() && model.Rank() == s.Desc.Rank() &&
@@ -53,11 +53,22 @@ func ranking(p *problem.Problem, s *problem.Slot) func(d int) int {
 
 func guards(s *lower.Stage) bool { return len(s.Guards) > 0 }
 
+// multipliesBytes reports whether both factors of a contraction are 8-bit integers.
+func multipliesBytes(p *problem.Problem, s *lower.Stage) bool {
+	return !slices.ContainsFunc(s.Inputs, func(a *lower.Access) bool {
+		return !slices.ContainsFunc(p.Slots, func(slot problem.Slot) bool {
+			t := slot.Desc.Type()
+			return slot.Kind == problem.Data && p.Spec.Args[slot.Arg] == a.Arg && t.Integer() && t.Bits() == 8
+		})
+	})
+}
+
 // factorRanking lays out the second factor of a contraction with its own loops
 // innermost, then the terms with a window's outermost, and then the batch. If it
 // has no loop of its own, as in a depthwise convolution, the batch goes innermost.
-func factorRanking(p *problem.Problem, s *lower.Stage) func(d int) int {
-	const batch, window, terms, own = 0, 1, 2, 3
+// If deep is set, its own loops go outside the terms, as matrix instructions want bytes.
+func factorRanking(p *problem.Problem, s *lower.Stage, deep bool) func(d int) int {
+	const batch, outside, window, terms, own = 0, 1, 2, 3, 4
 	dims := p.Dims(nil, &formula.Cursor{Values: &p.Values}, s.Inputs[1])
 	ranks := make([]int, len(dims))
 	for d, dim := range dims {
@@ -74,6 +85,9 @@ func factorRanking(p *problem.Problem, s *lower.Stage) func(d int) int {
 	return func(d int) int {
 		if ranks[d] == batch && guards(s) && !slices.Contains(ranks, own) {
 			return own
+		}
+		if ranks[d] == own && deep {
+			return outside
 		}
 		return ranks[d]
 	}

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/dtype"
 )
 
 // packing says how consecutive elements move: as so many words of one type.
@@ -57,6 +58,32 @@ func (e *emitter) storeWords(k packing, pointer, offset *ir.Value, words lanes) 
 	}
 }
 
+// unpack returns the bits of the first elements of some words.
+func (e *emitter) unpack(k packing, words lanes, elements int) lanes {
+	if k.size == 32 {
+		return words
+	}
+	return each(elements, func(i int) *ir.Value {
+		return e.With(ir.And, e.With(ir.Shr, words[i/k.shared], i%k.shared*k.size), 1<<k.size-1)
+	})
+}
+
+// storeElements writes the bits of consecutive elements at once.
+func (e *emitter) storeElements(pointer, offset *ir.Value, format dtype.Type, elements lanes) {
+	k := packingOf(format.Bits(), len(elements))
+	e.storeWords(k, pointer, offset, each(k.words, func(w int) *ir.Value {
+		shared := elements[w*k.shared:][:k.shared]
+		if low, high := shared[0], shared[k.shared-1]; k.shared == 2 && low.Op == ir.Narrow && high.Op == ir.Narrow {
+			return e.narrow(format, low.Args[0], high.Args[0])
+		}
+		word := shared[0]
+		for i := 1; i < k.shared; i++ {
+			word = e.Op(ir.Or, word, e.With(ir.Shl, shared[i], i*k.size))
+		}
+		return word
+	}))
+}
+
 // nibbleShift returns where a 4-bit element lies in its byte.
 func (e *emitter) nibbleShift(offset *ir.Value) *ir.Value {
 	return e.With(ir.Shl, e.With(ir.And, e.Fit(offset, ir.I32), 1), 2)
@@ -67,13 +94,7 @@ func (e *emitter) load(x *expr, p *point) lanes {
 	live := e.alive(p, x.uses)
 	if len(offsets) > 1 && x.adjacent.Has(p.vector) {
 		k := packingOf(size, len(offsets))
-		words := e.loadWords(k, pointer, offsets[0], live)
-		if size == 32 {
-			return words
-		}
-		return each(len(offsets), func(i int) *ir.Value {
-			return e.With(ir.And, e.With(ir.Shr, words[i/k.shared], i%k.shared*size), 1<<size-1)
-		})
+		return e.unpack(k, e.loadWords(k, pointer, offsets[0], live), len(offsets))
 	}
 	if x.same.Has(p.vector) {
 		offsets = offsets[:1]
@@ -99,14 +120,7 @@ func (e *emitter) store(s store, p *point, condition *ir.Value) {
 		values, offsets := e.eval(s.bits, p), e.eval(s.to.args[0], p)
 		pointer, size := e.args[s.to.bits], s.to.format.Bits()
 		if len(offsets) > 1 && s.to.adjacent.Has(p.vector) {
-			k := packingOf(size, len(offsets))
-			e.storeWords(k, pointer, offsets[0], each(k.words, func(w int) *ir.Value {
-				word := values.at(w * k.shared)
-				for i := 1; i < k.shared; i++ {
-					word = e.Op(ir.Or, word, e.With(ir.Shl, values.at(w*k.shared+i), i*size))
-				}
-				return word
-			}))
+			e.storeElements(pointer, offsets[0], s.to.format, each(len(offsets), values.at))
 			return
 		}
 		k := packingOf(size, 1)

@@ -14,6 +14,7 @@ package schedule
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
 	"github.com/dnngen/dnngen/internal/fault"
@@ -29,6 +30,10 @@ type Limits struct {
 	Units int
 	// CPU says that the device is a CPU, on which a barrier is costly.
 	CPU bool
+	// Matrices says that it has matrix instructions, and copies into local memory on
+	// its own. If Emulated is set too, kernels are planned for such a device but made
+	// of plain code, so that any device can check them.
+	Matrices, Emulated bool
 }
 
 // Alignment is what the address of every slot must be a multiple of, in bytes, for
@@ -61,8 +66,9 @@ type Arg struct {
 
 // Launch is one kernel with its arguments.
 type Launch struct {
-	// Name is the kernel's, and tells its schedule: map, transpose, row, column,
-	// window or contraction.
+	// Name tells the schedule: map, transpose, row, column,
+	// window, contraction, matrix (a contraction by matrix instructions), thin or
+	// attention.
 	Name string
 	// Key identifies the kernel: launches with equal keys, of any problems, can use
 	// one built program. It is not text.
@@ -74,8 +80,9 @@ type Launch struct {
 	Group int
 	Grid  [3]int
 
-	width int
-	body  interface{ emit(*emitter) }
+	// native says that the kernel may hold matrix instructions and their kin.
+	native bool
+	body   interface{ emit(*emitter) }
 }
 
 // Kernel generates the kernel. It is only needed for a Key that is new.
@@ -87,6 +94,15 @@ func (l *Launch) Kernel() *ir.Kernel {
 
 // Built frees what only Kernel needs, which is most of a plan.
 func (l *Launch) Built() { l.body, l.Key = nil, "" }
+
+// kernelName returns the name by which profilers show the kernel: its schedule, and
+// its tile if that is one of several.
+func (l *Launch) kernelName() string {
+	if tile, ok := l.body.(fmt.Stringer); ok {
+		return "dnn_" + l.Name + "_" + tile.String()
+	}
+	return "dnn_" + l.Name
+}
 
 // Plan is how to run a problem of known sizes. It is immutable.
 type Plan struct {

@@ -58,7 +58,7 @@ func TestKernels(t *testing.T) {
 	}
 	kernels, shared := map[string]*ir.Kernel{}, 0
 	for i, p := range problems {
-		if err := schedule.ChooseLayouts(p); err != nil {
+		if err := schedule.ChooseLayouts(p, largeGPU); err != nil {
 			t.Fatal(err)
 		}
 		for d, limits := range devices {
@@ -123,7 +123,7 @@ func TestOnlyDataIsChecked(t *testing.T) {
 func TestChooseLayouts(t *testing.T) {
 	open := func(dims ...int) problem.Tensor { return problem.Tensor{Desc: layout.Any(dtype.F32, dims)} }
 	p := (&example{def: convolution, config: args(open(2, 8, 5, 5), open(16, 8, 3, 3), open(2, 16, 5, 5))}).problem()
-	if err := schedule.ChooseLayouts(p); err != nil {
+	if err := schedule.ChooseLayouts(p, largeGPU); err != nil {
 		t.Fatal(err)
 	}
 	for i, tag := range []string{"acdb", "cdba", "acdb"} {

@@ -64,6 +64,11 @@ func (b *box) addPartials(batch []*expr) {
 	k := b.newKernel(stores)
 	k.addSweep(k.shapeSweep(partials[0].uses, partials), partials)
 	for i, sum := range batch {
-		sum.args, sum.reduced, sum.factors = later[i:i+1], formula.Only(partLoop), nil
+		sum.overParts(later[i])
 	}
+}
+
+// overParts makes a reduction one of its partial results.
+func (x *expr) overParts(partial *expr) {
+	x.args, x.reduced, x.factors = []*expr{partial}, formula.Only(partLoop), nil
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
@@ -158,12 +159,28 @@ func (b *box) kept(accesses ...*lower.Access) (condition *expr) {
 }
 
 func (b *box) reduction(s *lower.Stage, term *expr) *expr {
-	if b.loops(s.Reduced) == 0 {
+	return reduced(s.Along.Reduce, term, b.loops(s.Reduced), b.loops(s.Loops))
+}
+
+// reduced combines a term over some loops, for each position of its other loops and
+// of those in kept.
+func reduced(math vector.Op, term *expr, loops, kept formula.Set) *expr {
+	if loops == 0 {
 		return term
 	}
 	x := node(reduction, term.typ, term)
-	x.math, x.reduced, x.uses, x.risky = s.Along.Reduce, b.loops(s.Reduced), b.loops(s.Loops), true
+	x.math, x.reduced, x.uses, x.risky = math, loops, kept|term.uses&^loops, true
 	return x
+}
+
+// productSum is the sum of the products of two factors, where their conditions hold.
+func productSum(factors []*expr, conditions [2]*expr, loops, kept formula.Set) *expr {
+	none := zero(factors[0].typ)
+	sum := reduced(vector.Add, guard(both(conditions[0], conditions[1]), compute(vector.Mul, factors...), none), loops, kept)
+	if loops != 0 {
+		sum.factors = []*expr{guard(conditions[0], factors[0], none), guard(conditions[1], factors[1], none)}
+	}
+	return sum
 }
 
 // contract returns a sum of products. Those of small integers are summed exactly,
@@ -173,13 +190,9 @@ func (b *box) contract(s *lower.Stage) *expr {
 	if factors == nil {
 		factors = []*expr{b.input(s.Inputs[0]), b.input(s.Inputs[1])}
 	}
-	t := factors[0].typ
-	conditions := [...]*expr{b.kept(s.Inputs[0]), b.kept(s.Inputs[1])}
-	term := guard(both(conditions[0], conditions[1]), compute(vector.Mul, factors...), zero(t))
-	sum := b.reduction(s, term)
-	if sum != term {
-		sum.factors = []*expr{guard(conditions[0], factors[0], zero(t)), guard(conditions[1], factors[1], zero(t))}
-	}
+	t, conditions := factors[0].typ, [...]*expr{b.kept(s.Inputs[0]), b.kept(s.Inputs[1])}
+	sum := productSum(factors, conditions, b.loops(s.Reduced), b.loops(s.Loops))
+	sum = cmp.Or(b.multiplyOut(sum, factors, conditions), sum)
 	if t == ir.I32 {
 		sum = decoded(dtype.S32, ir.F32, sum)
 	}

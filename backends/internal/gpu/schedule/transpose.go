@@ -46,6 +46,13 @@ func (e *emitter) reach(p *point, s *span, first, i *ir.Value, width int) step {
 	return step{at, e.enterOrPass(at, &narrowed, e.Op(ir.Add, first, e.Fit(i, first.Type)))}
 }
 
+// nearest is reach, but takes the last positions in place of any past the end.
+func (e *emitter) nearest(p *point, s *span, first, i *ir.Value, width int) *point {
+	narrowed, last := *s, e.With(ir.Sub, e.number(s.count), width)
+	narrowed.width = width
+	return e.enter(e.point(p), &narrowed, e.least(e.Op(ir.Add, first, e.Fit(i, first.Type)), last))
+}
+
 func setOf(loops []int) (set formula.Set) {
 	for _, loop := range loops {
 		set |= formula.Only(loop)

@@ -75,7 +75,7 @@ func (p *printer) begin(k *ir.Kernel, function uint32) (head section) {
 		size := uint64(unit.Bytes())
 		array := p.declare(opTypeArray, 0, p.typeOf(unit), p.constant(ir.I64, (v.Bits+size-1)/size))
 		variable := p.global(storageWorkgroup, array)
-		p.decorations.add(opDecorate, variable, decorationAlignment, uint32(size))
+		p.decorations.add(opDecorate, variable, decorationAlignment, ir.Banks)
 		p.ids[v.ID] = p.emit(opBitcast, p.typeOf(ir.Local), variable)
 	}
 	return head

@@ -5,6 +5,9 @@ const (
 	PlatformName    = 0x0902 // CL_PLATFORM_NAME
 	PlatformVersion = 0x0901 // CL_PLATFORM_VERSION
 
+	// Of the extension cl_nv_device_attribute_query.
+	DeviceComputeCapabilityMajorNV = 0x4000 // CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV
+
 	DeviceType              = 0x1000 // CL_DEVICE_TYPE
 	DeviceVendorID          = 0x1001 // CL_DEVICE_VENDOR_ID
 	DeviceMaxComputeUnits   = 0x1002 // CL_DEVICE_MAX_COMPUTE_UNITS

@@ -10,7 +10,7 @@ import (
 )
 
 // Print returns a program that holds one kernel, named k.Name. It needs no
-// extension and no build option.
+// extension and no build option, but matrix instructions need NVIDIA's compiler.
 func Print(k *ir.Kernel) string {
 	p := &printer{}
 	params := make([]string, len(k.Params))
@@ -21,7 +21,7 @@ func Print(k *ir.Kernel) string {
 	p.line("kernel __attribute__((reqd_work_group_size(%d, 1, 1)))", k.Group)
 	p.line("void %s(%s) {", k.Name, strings.Join(params, ", "))
 	for _, v := range k.Shared {
-		p.line("\tlocal uint4 %s[%d];", name(v), (v.Bits+15)/16)
+		p.line("\tlocal uint4 %s[%d] __attribute__((aligned(%d)));", name(v), (v.Bits+15)/16, ir.Banks)
 	}
 	p.block(k.Body)
 	return p.String()
@@ -37,7 +37,7 @@ var typeNames = [...]string{
 var signedNames = [...]string{ir.I32: "int", ir.I64: "long"}
 
 var operators = map[ir.Op]string{
-	ir.Advance: "+", ir.Add: "+", ir.Sub: "-", ir.Mul: "*", ir.Div: "/", ir.And: "&", ir.Or: "|", ir.Xor: "^",
+	ir.Add: "+", ir.Sub: "-", ir.Mul: "*", ir.Div: "/", ir.And: "&", ir.Or: "|", ir.Xor: "^",
 	ir.Shl: "<<", ir.Shr: ">>", ir.Equal: "==", ir.NotEqual: "!=", ir.Below: "<",
 }
 
@@ -68,6 +68,14 @@ func (p *printer) statement(v *ir.Value) {
 		p.line("%s = %s;", element(v, v.Args[2].Type), name(v.Args[2]))
 	case ir.Barrier:
 		p.line("barrier(CLK_LOCAL_MEM_FENCE);")
+	case ir.MultiplyTiles:
+		p.multiplyTiles(v)
+	case ir.CopyLater:
+		p.copyLater(v)
+	case ir.AwaitCopies:
+		p.awaitCopies(v)
+	case ir.Narrow:
+		p.narrow(v)
 	case ir.If:
 		p.line("if (%s) {", name(v.Args[0]))
 		p.block(v.Body)
@@ -89,6 +97,8 @@ func expression(v *ir.Value) string {
 		return args[0] + " " + operator + " " + args[1]
 	}
 	switch v.Op {
+	case ir.Advance:
+		return "(" + typeNames[v.Type] + ")" + args[0] + " + " + signed(v.Args[1])
 	case ir.LocalID:
 		return "get_local_id(0)"
 	case ir.GroupID:

@@ -1,0 +1,164 @@
+package schedule
+
+import (
+	"math"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+)
+
+// attender emits an attention kernel, as one work-item sees it.
+type attender struct {
+	*emitter
+	*attention
+	tile tilePlace
+	// row is the work-item's first query in the tile, and rows holds a point for each.
+	row  *ir.Value
+	rows []*point
+	// The variables of each query: its maximum, the work-item's part of its total, and its sums.
+	tops, totals, sums lanes
+}
+
+func (a *attention) emit(e *emitter) {
+	t := &attender{emitter: e, attention: a}
+	tile, rest := e.divide(e.GroupID(), a.restCount)
+	index := a.q.own.count.typ
+	t.tile = tilePlace{
+		point: e.enter(e.point(nil), a.rest, e.Fit(rest, a.rest.count.typ)),
+		row:   e.With(ir.Mul, e.Fit(e.Op(ir.Sub, e.number(a.lastTile), tile), index), a.queries), col: e.Int(0),
+	}
+	warp, _ := e.divideBy(e.item, ir.Warp)
+	warpRow := e.With(ir.Mul, warp, a.warpQueries)
+	t.row, _ = e.firstSum(a.mix)
+	t.row = e.Op(ir.Add, warpRow, t.row)
+	rows, cols := a.mix.Share()
+	for i := range rows {
+		t.rows = append(t.rows, t.nearest(t.tile.point, a.q.own, t.tile.row, e.With(ir.Add, t.row, a.mix.Row(i)), 1))
+	}
+	t.tops, t.totals, t.sums = e.variables(rows, t.minusInf()), e.variables(rows, e.Float(0)), e.variables(rows*cols, e.Float(0))
+
+	q, maxima, totals := e.Shared(a.panelBytes()), e.Shared(a.queries*statsBytes), e.Shared(a.queries*statsBytes)
+	k := e.advance(q, e.Int(a.q.bytes), 1)
+	v := e.advance(k, e.Int(a.k.bytes), 1)
+	weights := e.advance(v, e.Int(a.v.bytes), 1)
+	mix := warpSums{a.mix, warpRow, e.Int(0), t.sums}
+	end := t.end()
+	begin := e.Const(end.Type, 0)
+	fetchKeys := func(first *ir.Value) { e.newFetcher(a.k, t.tile.point, first).fetch(e.Int(0), k)() }
+	e.newFetcher(a.q, t.tile.point, t.tile.row).fetch(e.Int(0), q)()
+	fetchKeys(begin)
+	values := e.newFetcher(a.v, t.tile.point, e.Int(0))
+	// The values arrive while the keys are multiplied, and the next keys after that.
+	e.For(begin, end, e.Int(a.keys), func(first *ir.Value) {
+		e.awaitCopies(0)
+		e.Barrier()
+		values.fetch(first, v)()
+		dots := e.variables(a.warpQueries*a.keys/ir.Warp, e.Const(a.dot.typ, 0))
+		e.multiplyTiles(warpSums{a.scores, warpRow, e.Int(0), dots}, q, k)
+		scores := t.scoresOf(e.get(dots), first)
+		for i, own := range scores {
+			t.share(maxima, i, t.fold(ir.Fmax, own))
+		}
+		e.awaitCopies(1)
+		e.Barrier()
+		fetchKeys(e.With(ir.Add, first, a.keys))
+		for i, own := range scores {
+			t.weigh(i, own, t.fold(ir.Fmax, t.shared(maxima, e.With(ir.Add, t.row, a.mix.Row(i)))), weights)
+		}
+		e.awaitCopies(1)
+		e.Barrier()
+		e.multiplyTiles(mix, weights, v)
+	})
+	e.awaitCopies(0)
+	for i := range rows {
+		t.share(maxima, i, e.Get(t.tops[i]))
+		t.share(totals, i, e.Get(t.totals[i]))
+	}
+	a.drain.emit(e, q, t.tile, mix, func(p *point, row *ir.Value, sums lanes) {
+		total := t.fold(ir.Add, t.shared(totals, row))
+		// Fmax has passed over any NaN, but the total has it.
+		top := e.Op(ir.Fma, total, e.Float(0), t.shared(maxima, row)[0])
+		p.values[a.results[0]], p.values[a.results[1]], p.values[a.results[2]] = sums, lanes{total}, lanes{top}
+	})
+}
+
+func (t *attender) minusInf() *ir.Value { return t.Float(float32(math.Inf(-1))) }
+
+// end returns the end of the keys that any query of the tile sees.
+func (t *attender) end() *ir.Value {
+	count := t.number(t.k.own.count)
+	if t.horizon == nil {
+		return count
+	}
+	at := func(row int) *ir.Value {
+		return t.eval(t.horizon, t.nearest(t.tile.point, t.q.own, t.tile.row, t.Int(row), 1))[0]
+	}
+	all := t.widen(count.Type, lanes{at(0), at(t.queries - 1), count})
+	furthest := t.Op(ir.Select, t.Op(ir.Less, all[0], all[1]), all[1], all[0])
+	furthest = t.Op(ir.Select, t.With(ir.Less, furthest, 0), t.Const(furthest.Type, 0), furthest)
+	return t.Fit(t.least(furthest, all[2]), count.Type)
+}
+
+// scoresOf returns the scores of each of the work-item's queries.
+func (t *attender) scoresOf(dots lanes, firstKey *ir.Value) (scores []lanes) {
+	_, own := t.firstSum(t.scores)
+	firstKey = t.Op(ir.Add, firstKey, t.Fit(own, firstKey.Type))
+	left := t.Op(ir.Sub, t.number(t.k.own.count), firstKey)
+	_, cols := t.scores.Share()
+	for i, row := range t.rows {
+		scores = append(scores, each(cols, func(j int) *ir.Value {
+			p := t.nearest(row, t.k.own, firstKey, t.Int(t.scores.Col(j)), 1)
+			p.values[t.dot] = dots[i*cols+j:][:1]
+			exists := t.Op(ir.Less, t.Const(left.Type, uint64(t.scores.Col(j))), left)
+			return t.Op(ir.Select, exists, t.eval(t.score, p)[0], t.minusInf())
+		}))
+	}
+	return scores
+}
+
+// share leaves a number of query i for the other work-items that have it.
+func (t *attender) share(stats *ir.Value, i int, x *ir.Value) {
+	own := t.advance(t.advance(stats, t.row, statsBytes), t.With(ir.And, t.item, ir.WarpAcross-1), 4)
+	t.Store(own, t.Int(t.mix.Row(i)*ir.WarpAcross), x)
+}
+
+// shared returns what all work-items have left for a query of the tile.
+func (t *attender) shared(stats, row *ir.Value) lanes {
+	return t.Load(ir.F32, ir.WarpAcross, t.advance(stats, row, statsBytes), t.Int(0))
+}
+
+// fold combines a power of two of values in pairs.
+func (t *attender) fold(op ir.Op, values lanes) *ir.Value {
+	if half := len(values) / 2; half > 0 {
+		return t.Op(op, t.fold(op, values[:half]), t.fold(op, values[half:]))
+	}
+	return values[0]
+}
+
+// weigh takes query i to a new maximum, and stores the weights of its scores.
+func (t *attender) weigh(i int, scores lanes, greatest, panel *ir.Value) {
+	before := t.Get(t.tops[i])
+	top := t.Op(ir.Fmax, before, greatest)
+	t.Set(t.tops[i], top)
+	shift := t.Op(ir.Select, t.Op(ir.Equal, top, t.minusInf()), t.Float(0), top)
+	scale := t.decay(t.Op(ir.Sub, before, shift))
+	weights := each(len(scores), func(j int) *ir.Value { return t.decay(t.Op(ir.Sub, scores[j], shift)) })
+	t.Set(t.totals[i], t.Op(ir.Fma, t.Get(t.totals[i]), scale, t.fold(ir.Add, weights)))
+	_, cols := t.mix.Share()
+	for _, sum := range t.sums[i*cols:][:cols] {
+		t.Set(sum, t.Op(ir.Mul, t.Get(sum), scale))
+	}
+	a := t.mix.A
+	_, own := t.firstSum(t.scores)
+	origin := t.offsetIn(a, t.row, own)
+	_, run := t.scores.Runs()
+	for j := 0; j < len(weights); j += run {
+		bits := each(run, func(lane int) *ir.Value { return t.encode(a.Format, weights[j+lane]) })
+		t.storeElements(t.within(a, panel, origin, t.mix.Row(i)*a.Pitch+t.scores.Col(j)*a.Size()), t.Int(0), a.Format, bits)
+	}
+}
+
+// decay returns e^x, for an x that is not positive. The rounding of x log2(e) is as
+// small as that of x itself.
+func (t *attender) decay(x *ir.Value) *ir.Value {
+	return t.Op(ir.Exp2, t.Op(ir.Mul, x, t.Float(math.Log2E)))
+}

@@ -1,0 +1,114 @@
+package schedule
+
+import (
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+// drain is the frozen end of a tiled kernel. The sums pass through local memory, a
+// slab of rows at a time, so that the store's expression, post-ops and all, stands
+// in the kernel only once or twice, and moves whole vectors.
+type drain struct {
+	out        store
+	rows, cols *span
+	// The tile has so many rows and columns, and the slab so many rows.
+	height, width, slab int
+	// ahead is the number of vectors that a work-item computes before it stores them.
+	ahead int
+}
+
+// drainPitch returns the words from one row of a slab to the next, which spreads a
+// warp's runs over the banks.
+func drainPitch(p *ir.Product, width int) int {
+	if p.Narrow() {
+		return width + 8
+	}
+	return width + 4
+}
+
+// drain freezes the store of a tile, with a slab of at most so many bytes. The
+// reductions that the kernel computes stand in it as the returned expressions.
+func (f *freezer) drain(out store, rows, cols []int, p *ir.Product, height, width, bytes int, reductions ...*expr) (*drain, []*expr) {
+	d := &drain{height: height, width: width, slab: height, ahead: 1}
+	for d.slab*4*drainPitch(p, width) > bytes {
+		d.slab /= 2
+	}
+	vector := min(maxWidth, 128/out.to.format.Bits(), d.slab*width/f.launch.Group)
+	for vector > 1 && !f.adjacent(out.to, cols[0], vector) {
+		vector /= 2
+	}
+	if !f.limits.CPU {
+		d.ahead = min(16/max(vector, 4), d.slab*width/(vector*f.launch.Group))
+	}
+	f.fix(d.slab, d.ahead)
+	f.useVectors(vector, formula.Only(cols[0]))
+	f.inner = setOf(rows)
+	d.rows, d.cols = f.span(rows, false), f.span(cols, true)
+	results := make([]*expr, len(reductions))
+	for i, x := range reductions {
+		results[i] = f.result(x)
+	}
+	d.out = f.store(out)
+	return d, results
+}
+
+// result stands for a reduction whose value the kernel supplies.
+func (f *freezer) result(x *expr) *expr {
+	f.frozen[x] = f.record(&expr{kind: reduction, typ: x.typ, uses: f.set(x.uses), risky: true})
+	return f.frozen[x]
+}
+
+// tilePlace is where a group's tile starts in the result.
+type tilePlace struct {
+	point    *point
+	row, col *ir.Value
+}
+
+// emit stores a tile. It calls bind with each point, its row in the tile and its sums.
+func (d *drain) emit(e *emitter, memory *ir.Value, tile tilePlace, w warpSums, bind func(p *point, row *ir.Value, sums lanes)) {
+	p, pitch, vector := w.product, drainPitch(w.product, d.width), d.cols.width
+	ownRow, ownCol := e.firstOwn(w)
+	rows, cols := p.Share()
+	_, run := p.Runs()
+	across := min(d.width/vector, e.group)
+	down := e.group / across
+	firstRow, firstCol := e.divideBy(e.item, across)
+	e.Repeat(d.height/d.slab, func(slab *ir.Value) {
+		top := e.With(ir.Mul, slab, d.slab)
+		from := e.Op(ir.Sub, ownRow, top)
+		e.Barrier()
+		for i := range rows {
+			row := e.With(ir.Add, from, p.Row(i))
+			e.If(e.With(ir.Below, row, d.slab), func() {
+				line := e.advance(e.advance(memory, row, 4*pitch), ownCol, 4)
+				for j := 0; j < cols; j += run {
+					e.Store(line, e.Int(p.Col(j)), e.get(w.variables[i*cols+j:][:run])...)
+				}
+			})
+		}
+		e.Barrier()
+		e.Repeat(d.width/(across*vector), func(part *ir.Value) {
+			col := e.With(ir.Mul, e.Op(ir.Add, e.With(ir.Mul, part, across), firstCol), vector)
+			column := e.reach(tile.point, d.cols, tile.col, col, vector)
+			ahead := min(d.ahead, d.slab/down)
+			e.Repeat(d.slab/(down*ahead), func(i *ir.Value) {
+				points := make([]*point, ahead)
+				for j := range points {
+					row := e.With(ir.Add, e.Op(ir.Add, e.With(ir.Mul, i, down*ahead), firstRow), j*down)
+					line := e.advance(e.advance(memory, row, 4*pitch), col, 4)
+					var sums lanes
+					for len(sums) < vector {
+						sums = append(sums, e.Load(p.Sum(), min(vector, 4), line, e.Int(len(sums)))...)
+					}
+					row = e.Op(ir.Add, top, row)
+					points[j] = e.reach(column.point, d.rows, tile.row, row, 1).point
+					bind(points[j], row, sums)
+					e.eval(d.out.bits, points[j])
+				}
+				for _, at := range points {
+					e.store(d.out, at, nil)
+				}
+			})
+		})
+	})
+}

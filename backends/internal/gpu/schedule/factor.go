@@ -1,0 +1,173 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+// source is one factor of a contraction, and how work-items should fetch it.
+type source struct {
+	value *expr
+	// load is set if the factor is a tensor's element as it is stored. It is then 0
+	// unless the condition when holds, or is nil.
+	load, when *expr
+	// own holds the loops of its rows or columns, and terms those that are summed over.
+	own, terms []int
+	// format is that of its panel.
+	format dtype.Type
+	// deep says that neighbouring work-items fetch neighbouring terms, rather than
+	// neighbouring rows or columns. Each can take up to width at once.
+	deep  bool
+	width int
+}
+
+// stored returns the load and the condition of a factor that is an element as it is
+// stored, and else nil.
+func stored(factor *expr) (bits, when *expr) {
+	if factor.kind == guarded && factor.args[2].bits == 0 {
+		when, factor = factor.args[0], factor.args[1]
+	}
+	if factor.kind != decode || factor.args[0].kind != load || factor.format.Bits() < 8 {
+		return nil, nil
+	}
+	return factor.args[0], when
+}
+
+// wideFormat returns the format of a panel that holds any value of a type.
+func wideFormat(t ir.Type) dtype.Type {
+	if t == ir.I32 {
+		return dtype.S32
+	}
+	return dtype.F32
+}
+
+// narrowFormat returns the format in which matrix instructions can take a factor
+// exactly, or 0.
+func (b *box) narrowFormat(factor *expr) dtype.Type {
+	bits, _ := stored(factor)
+	switch {
+	case !b.limits.Matrices || bits == nil:
+	case bits.format == dtype.F16, bits.format == dtype.BF16, factor.typ == ir.I32 && bits.format.Bits() == 8:
+		return bits.format
+	}
+	return 0
+}
+
+// panelFormats returns the formats of the panels of a contraction.
+func (b *box) panelFormats(first, second *expr) (x, y dtype.Type) {
+	if x, y = b.narrowFormat(first), b.narrowFormat(second); x != 0 && y != 0 && (x == y || x.Integer()) {
+		return x, y
+	}
+	return wideFormat(first.typ), wideFormat(first.typ)
+}
+
+// loadsOf returns the kernel's accesses that x makes.
+func (k *kernel) loadsOf(x *expr) []*expr {
+	parts := map[*expr]bool{}
+	walk(func(part *expr) { parts[part] = true }, x)
+	return slices.DeleteFunc(slices.Clone(k.accesses), func(a *expr) bool { return !parts[a] })
+}
+
+// termOrder orders the loops of a sum as they lie in the first of its factors that
+// has one of them contiguous.
+func (k *kernel) termOrder(loops formula.Set, first, second *expr) []int {
+	loads := k.loadsOf(first)
+	if terms := k.order(loops, loads); distance(loads, terms[0]) <= 1 {
+		return terms
+	}
+	return k.order(loops, k.loadsOf(second))
+}
+
+func (k *kernel) newSource(value *expr, format dtype.Type, own, terms []int) source {
+	s := source{value: value, own: own, terms: terms, format: format, width: 1}
+	s.load, s.when = stored(value)
+	loads := k.loadsOf(value)
+	along, across := distance(loads, terms[0]), distance(loads, own[0])
+	s.deep = along < across && (k.extent[terms[0]] >= 8 || across > 4)
+	if s.when == nil || !s.when.uses.Has(s.vector()) {
+		s.width = k.widest(value, s.vector(), 8*Alignment/format.Bits())
+	}
+	return s
+}
+
+// vector returns the loop along which the factor is fetched.
+func (s *source) vector() int {
+	if s.deep {
+		return s.terms[0]
+	}
+	return s.own[0]
+}
+
+// copyable reports whether the factor's bytes can go to a panel as they are.
+func (s *source) copyable() bool {
+	return s.load != nil && s.load.format == s.format && s.width*s.format.Bits() >= 32
+}
+
+// panel lays out so many terms of so many rows or columns. Where a warp goes across
+// lines of words, they are padded to spread them over the banks.
+func (s *source) panel(size, depth int, deep bool) (p ir.Panel, bytes int) {
+	p = ir.Panel{Format: s.format, Deep: deep}
+	if deep {
+		size, depth = depth, size
+	}
+	if p.Pitch = size * p.Size(); p.Size() == 4 && (deep || s.deep) {
+		p.Pitch += 16
+	}
+	return p, roundUp(depth*p.Pitch, ir.Banks)
+}
+
+// fastestDeep returns whether the factor's panel is best deep. Matrix instructions
+// transpose 16-bit elements for nothing, and cannot transpose bytes.
+func (s *source) fastestDeep() bool {
+	return s.format.Bits() == 8 || s.format.Bits() == 16 && s.deep
+}
+
+// factor is a frozen source, with its panel. Work-items fetch it in units of some
+// lines of one vector each.
+type factor struct {
+	ir.Panel
+	// size, depth and bytes are those of the panel.
+	size, depth, bytes int
+	own, terms         *span
+	// Either the load bits and perhaps when are set, or value.
+	bits, when, value *expr
+	deep              bool
+	width, lines      int
+	// copies says that the device moves the bytes on its own.
+	copies bool
+}
+
+// factor freezes a source whose panel has so many rows or columns, and terms.
+func (f *freezer) factor(s *source, size, depth int, deep bool) *factor {
+	n := &factor{size: size, depth: depth, deep: s.deep, lines: 1}
+	n.Panel, n.bytes = s.panel(size, depth, deep)
+	share, length := size*depth/f.launch.Group, size
+	if s.deep {
+		length = depth
+	}
+	n.width = min(s.width, share, length)
+	if deep != s.deep {
+		// A unit is a block, which the work-item transposes in registers.
+		n.width = min(n.width, 4)
+		n.lines = min(16/n.Size(), share/n.width, size*depth/length)
+	}
+	n.copies = f.limits.Matrices && deep == s.deep && s.copyable() && n.width*n.Size() >= 4
+	f.fix(int(n.Format), size, depth, n.width, n.lines)
+	f.flag(deep)
+	f.flag(n.deep)
+	f.flag(n.copies)
+	f.useVectors(n.width, formula.Only(s.vector()))
+	f.inner = setOf(s.terms)
+	n.own, n.terms = f.span(s.own, false), f.span(s.terms, false)
+	if !f.flag(s.load != nil) {
+		n.value = f.root(s.value)
+		return n
+	}
+	if n.bits = f.root(s.load); f.flag(s.when != nil) {
+		n.when = f.root(s.when)
+	}
+	return n
+}

@@ -1,0 +1,55 @@
+package schedule
+
+import (
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/formula"
+)
+
+// inParts adds the launches of a kernel whose only reduction is a contraction. If
+// that has too few results to fill the device, each of some parts of its terms leaves
+// its sums in scratch memory, and a sweep adds them. It calls launch with the kernel
+// that multiplies, and with the terms of a part, a multiple of step, or 0 for all.
+func (b *box) inParts(k *kernel, sum *expr, parts, step int, launch func(k *kernel, sum *expr, terms int)) {
+	if parts <= 1 {
+		launch(k, sum, 0)
+		return
+	}
+	out, all := k.stores[0], k.count(sum.reduced)
+	terms := roundUp(ceilDiv(all, parts), step)
+	b.size[partLoop] = ceilDiv(all, terms)
+	partial := *sum
+	partial.uses |= formula.Only(partLoop)
+	kept := b.keepAs(&partial, append((&kernel{}).order(sum.uses, []*expr{out.to}), partLoop))
+	launch(b.newKernel([]store{kept}), &partial, terms)
+	sum.overParts(decoded(kept.to.format, sum.typ, kept.to))
+	b.fuse([]store{out})
+}
+
+// part is the frozen share of the terms that a group takes.
+type part struct {
+	// terms is nil if it takes all. Else the grid's position along loop tells which.
+	terms *expr
+	loop  int
+}
+
+func (f *freezer) part(terms int) (p part) {
+	if f.flag(terms > 0) {
+		p = part{f.root(whole(terms)), f.loop(partLoop)}
+		f.fix(p.loop)
+	}
+	return p
+}
+
+// bounds returns where the terms of the group at a point begin and end.
+func (p part) bounds(e *emitter, at *point, all *span) (begin, end *ir.Value) {
+	end = e.number(all.count)
+	if p.terms == nil {
+		return e.Const(end.Type, 0), end
+	}
+	terms := e.Fit(e.number(p.terms), end.Type)
+	begin = e.Op(ir.Mul, e.Fit(at.at[p.loop][0], end.Type), terms)
+	return begin, e.least(end, e.Op(ir.Add, begin, terms))
+}
+
+// least returns the lesser of two whole numbers.
+func (e *emitter) least(x, y *ir.Value) *ir.Value { return e.Op(ir.Select, e.Op(ir.Less, x, y), x, y) }

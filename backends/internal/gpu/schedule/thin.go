@@ -1,0 +1,156 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/dtype"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// thin is a frozen kernel for the product of a few rows and a matrix that lies along
+// its columns, which is read once. A work-item takes one vector of columns, and runs
+// of consecutive terms that share their scales and zero-points. The work-items of
+// one vector add their sums in local memory.
+type thin struct {
+	grid
+	part
+	// A group has so many rows, and so many vectors of columns.
+	height, across int
+	// few is taken fewWidth terms at a time, and matrix width columns at a time.
+	few, matrix     *expr
+	fewWidth, width int
+	terms           *span
+	run             int
+	// The matrix is less zero and times scale, unless they are nil.
+	zero, scale *expr
+	// biased says that the matrix is the load of small integers, which count as floats.
+	biased bool
+	// power is 2^23. As an argument it stays in a register, and then one instruction
+	// both masks an integer and joins it to that.
+	power *expr
+	sum   *expr
+	out   store
+}
+
+// mostThin is the most rows of a thin contraction.
+const mostThin = 8
+
+// thinSides returns the factors of a contraction that suits the thin kernel, and
+// else nil.
+func (b *box) thinSides(x *expr) (few, matrix *expr) {
+	const leastCols, leastTerms, leastWork = 64, 128, 1 << 19
+	if x.factors == nil || b.limits.CPU || !b.limits.tilesFit() {
+		return nil, nil
+	}
+	m, n := sides(x)
+	if few, matrix = x.factors[0], x.factors[1]; b.volume(m) > b.volume(n) {
+		m, n, few, matrix = n, m, matrix, few
+	}
+	if b.volume(m) > mostThin || b.volume(n) < leastCols || b.volume(x.reduced) < leastTerms || b.volume(matrix.uses) < leastWork {
+		return nil, nil
+	}
+	loads := b.newKernel([]store{{to: matrix, bits: matrix}}).accesses
+	if !slices.ContainsFunc(slices.Collect(n.All()), func(loop int) bool { return distance(loads, loop) == 1 }) {
+		return nil, nil
+	}
+	return few, matrix
+}
+
+// steady reports whether a value is the same for so many positions of a loop.
+func (k *kernel) steady(x *expr, loop, run int) bool {
+	switch {
+	case !x.uses.Has(loop):
+		return true
+	case x.kind == load:
+		p := k.along(x.args[0], loop, run)
+		return p.even && p.step == 0
+	}
+	return x.kind == decode && k.steady(x.args[0], loop, run)
+}
+
+// widest returns the greatest width, up to most, at which a factor's first load can
+// be read along a loop.
+func (k *kernel) widest(factor *expr, loop, most int) int {
+	loads := k.loadsOf(factor)
+	if len(loads) == 0 {
+		return 1
+	}
+	width := min(most, 8*Alignment/loads[0].format.Bits())
+	for width > 1 && !k.adjacent(loads[0], loop, width) {
+		width /= 2
+	}
+	return width
+}
+
+// thinLoops orders the loops of a thin contraction.
+type thinLoops struct{ rows, cols, terms, rest []int }
+
+func (k *kernel) thinLoops(sum, few, matrix *expr) thinLoops {
+	loads, rows, cols := k.loadsOf(matrix), sum.uses&few.uses&^matrix.uses, sum.uses&matrix.uses&^few.uses
+	return thinLoops{k.order(rows, k.accesses), k.order(cols, loads), k.order(sum.reduced, loads), k.order(sum.uses&^rows&^cols, k.accesses)}
+}
+
+// addThin adds the launches of a store whose only reduction is a thin contraction.
+func (b *box) addThin(out store, sum, few, matrix *expr) {
+	const (
+		// A work-item holds at most so many sums, bits of the matrix and terms of the few.
+		mostSums, mostBits, mostFew = 32, 1024, 64
+		// A group reads lines of so many bits, and a unit should have so many groups.
+		lineBits, groupsPerUnit = 1024, 6
+		// leastSteps is the fewest that are worth a part.
+		leastSteps = 2
+	)
+	k := b.newKernel([]store{out})
+	l, group := k.thinLoops(sum, few, matrix), k.groupSize()
+	t := &thin{height: ceilPower(k.count(setOf(l.rows)))}
+	t.width = k.widest(matrix, l.cols[0], min(maxWidth, mostSums/t.height))
+	vectorBits := t.width * k.loadsOf(matrix)[0].format.Bits()
+	for t.run = min(ir.Warp, mostBits/vectorBits, mostFew/t.height); k.extent[l.terms[0]]%t.run != 0; {
+		t.run /= 2
+	}
+	t.across = min(lineBits/vectorBits, ceilPower(k.count(setOf(l.cols))/t.width), ir.Warp, group/t.width)
+	groups := float64(ceilDiv(k.count(setOf(l.cols)), t.across*t.width)) * k.extent.volume(setOf(l.rest))
+	step := group / t.across * t.run
+	parts := min(int(float64(k.limits.Units*groupsPerUnit)/groups), k.count(sum.reduced)/(leastSteps*step))
+	b.inParts(k, sum, parts, step, func(k *kernel, sum *expr, terms int) {
+		l := k.thinLoops(sum, few, matrix)
+		f := k.freeze("thin", group, 1, 0)
+		g, groups := f.grid(l.cols, l.rows, l.rest, t.across*t.width, t.height)
+		t.grid, t.part, t.terms, f.inner = g, f.part(terms), f.span(l.terms, false), setOf(l.terms)
+		f.thinFactors(t, &l, few, matrix)
+		f.useVectors(1, 0)
+		t.sum = f.result(sum)
+		t.out = f.store(k.stores[0])
+		f.finish(t, groups)
+	})
+}
+
+func (f *freezer) thinFactors(t *thin, l *thinLoops, few, matrix *expr) {
+	const leastRun = 4
+	f.useVectors(t.width, formula.Only(l.cols[0]))
+	// peel takes from the matrix an operand that stays the same over a run.
+	peel := func(math vector.Op) *expr {
+		for run := t.run; matrix.applies(math) && run >= min(leastRun, t.run); run /= 2 {
+			if operand := matrix.args[1]; f.steady(operand, l.terms[0], run) {
+				t.run, matrix = run, matrix.args[0]
+				f.flag(true)
+				return f.root(operand)
+			}
+		}
+		f.flag(false)
+		return nil
+	}
+	t.scale = peel(vector.Mul)
+	t.zero = peel(vector.Sub)
+	small := matrix.kind == decode && matrix.args[0].kind == load && matrix.format.Integer() && matrix.format != dtype.S32
+	if t.biased = f.flag(small && matrix.typ == ir.F32 && f.adjacent(matrix.args[0], l.cols[0], t.width) && t.width > 1); t.biased {
+		matrix, t.power = matrix.args[0], f.root(real32(number, 1<<23))
+	}
+	t.matrix = f.root(matrix)
+	t.fewWidth = f.widest(few, l.terms[0], t.run)
+	f.useVectors(t.fewWidth, formula.Only(l.terms[0]))
+	t.few = f.root(few)
+	f.fix(t.height, t.across, t.run)
+}

@@ -1,0 +1,62 @@
+package schedule
+
+import (
+	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
+	"github.com/dnngen/dnngen/internal/formula"
+	"github.com/dnngen/dnngen/internal/vector"
+)
+
+// addend is a part of an integer factor: varying times steady, either of which may be
+// nil for 1. Only varying differs between terms.
+type addend struct{ varying, steady *expr }
+
+// addends returns bytes and a zero-point as the parts of a factor, or nil if it is not that.
+func addends(factor *expr, terms formula.Set) []addend {
+	var parts []addend
+	if factor.applies(vector.Sub) && factor.args[1].uses&terms == 0 {
+		parts, factor = []addend{{steady: compute(vector.Sub, zero(ir.I32), factor.args[1])}}, factor.args[0]
+	}
+	if bits, _ := stored(factor); bits == nil || bits.format.Bits() != 8 {
+		return nil
+	}
+	return append([]addend{{varying: factor}}, parts...)
+}
+
+// multiplyOut returns a sum of products of bytes less zero-points as several sums, of
+// which the costly one suits matrix instructions:
+//
+//	sum((x - a)*(y - b)) = sum(x*y) - a*sum(y) - b*sum(x) + a*b*sum(1)
+//
+// It is exact, since all of it wraps alike. It returns nil where it does not pay.
+func (b *box) multiplyOut(sum *expr, factors []*expr, conditions [2]*expr) (total *expr) {
+	const leastWork = 1 << 27
+	if !b.limits.Matrices || sum.typ != ir.I32 || b.volume(sum.uses|sum.reduced) < leastWork*float64(b.limits.Units)/128 || !b.tiled(sum) {
+		return nil
+	}
+	xs, ys := addends(factors[0], sum.reduced), addends(factors[1], sum.reduced)
+	if len(xs)*len(ys) < 2 {
+		return nil
+	}
+	for _, x := range xs {
+		for _, y := range ys {
+			varying := []*expr{x.varying, y.varying}
+			for i := range varying {
+				if varying[i] == nil {
+					varying[i] = fixed(1)
+				}
+			}
+			part := productSum(varying, conditions, sum.reduced, 0)
+			for _, steady := range []*expr{x.steady, y.steady} {
+				if steady != nil {
+					part = compute(vector.Mul, part, steady)
+				}
+			}
+			if total == nil {
+				total = part
+			} else {
+				total = compute(vector.Add, total, part)
+			}
+		}
+	}
+	return total
+}
