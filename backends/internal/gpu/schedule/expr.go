@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"math"
+	"sync"
 
 	"github.com/dnngen/dnngen/backends/internal/gpu/ir"
 	"github.com/dnngen/dnngen/internal/dtype"
@@ -43,6 +44,8 @@ type expr struct {
 	uses   formula.Set
 	// risky says that it may only be evaluated where its guards hold.
 	risky bool
+	// id numbers a frozen expression within its kernel.
+	id int32
 
 	// A whole number lies from low to high. Its type is I32 if these allow.
 	low, high float64
@@ -81,11 +84,16 @@ func op(o ir.Op, t ir.Type, args ...*expr) *expr {
 
 // within gives a whole number its range.
 func (x *expr) within(low, high float64) *expr {
-	x.low, x.high, x.typ = low, high, ir.I64
-	if low > -narrow && high < narrow {
-		x.typ = ir.I32
-	}
+	x.low, x.high, x.typ = low, high, typeFor(low, high)
 	return x
+}
+
+// typeFor returns the type of the whole numbers in a range.
+func typeFor(low, high float64) ir.Type {
+	if low > -narrow && high < narrow {
+		return ir.I32
+	}
+	return ir.I64
 }
 
 // whole returns a number that may differ between launches of a kernel.
@@ -292,9 +300,14 @@ func encoded(format dtype.Type, x *expr) *expr {
 	return bits
 }
 
+// visited holds empty sets for walk, which a plan calls many times.
+var visited = sync.Pool{New: func() any { return map[*expr]bool{} }}
+
 // walk visits each part of some expressions once, operands first.
 func walk(visit func(*expr), roots ...*expr) {
-	seen := map[*expr]bool{}
+	seen := visited.Get().(map[*expr]bool)
+	defer visited.Put(seen)
+	defer clear(seen)
 	var descend func([]*expr)
 	descend = func(list []*expr) {
 		for _, x := range list {

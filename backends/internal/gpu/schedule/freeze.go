@@ -25,7 +25,10 @@ type freezer struct {
 	launch Launch
 	key    []byte
 	frozen map[*expr]*expr
-	ids    map[*expr]int
+	// recorded counts the frozen expressions. Those of 0 and 1, which most addresses
+	// hold, are made once.
+	recorded   int32
+	zeroAndOne [2]*expr
 	// names renumbers the loops in the order of their first use, from 1.
 	names extents
 	named int
@@ -44,8 +47,8 @@ func (k *kernel) freeze(name string, group, width int, vectors formula.Set) *fre
 	const buffers = 48 // more than a kernel takes, short of a list with the longest chain of post-ops
 	f := &freezer{
 		kernel: k, launch: Launch{Name: name, Group: group, native: k.limits.Matrices && !k.limits.Emulated}, key: append(make([]byte, 0, 1024), name...),
-		frozen: map[*expr]*expr{}, ids: map[*expr]int{},
-		room: argumentBytes - 16*(min(len(k.problem.Slots), buffers)+2),
+		frozen: make(map[*expr]*expr, 64),
+		room:   argumentBytes - 16*(min(len(k.problem.Slots), buffers)+2),
 	}
 	f.fix(group)
 	f.flag(f.launch.native)
@@ -104,16 +107,17 @@ func (f *freezer) record(x *expr) *expr {
 		f.key = binary.AppendUvarint(f.key, n)
 	}
 	for _, arg := range x.args {
-		f.fix(f.ids[arg])
+		f.fix(int(arg.id))
 	}
-	f.ids[x] = len(f.ids)
+	x.id = f.recorded
+	f.recorded++
 	return x
 }
 
 // root freezes an expression that the kernel's body refers to.
 func (f *freezer) root(x *expr) *expr {
 	frozen := f.expr(x)
-	f.fix(-1, f.ids[frozen])
+	f.fix(-1, int(frozen.id))
 	return frozen
 }
 
@@ -125,7 +129,7 @@ func (f *freezer) expr(x *expr) *expr {
 	case x.kind == constant:
 		frozen = f.record(&expr{kind: constant, typ: x.typ, bits: x.bits})
 	case x.kind == number && x.typ != ir.F32 && x.bits <= 1 && x.low == x.high:
-		frozen = f.expr(fixed(int(x.bits)))
+		frozen = f.whole(int(x.bits))
 	case x.kind == number:
 		frozen = f.argument(x.typ, x.bits)
 	case x.kind == linear:
@@ -135,6 +139,17 @@ func (f *freezer) expr(x *expr) *expr {
 	}
 	f.frozen[x] = frozen
 	return frozen
+}
+
+// whole freezes a whole number that is no expression of the kernel's.
+func (f *freezer) whole(n int) *expr {
+	if n != 0 && n != 1 {
+		return f.argument(typeFor(float64(n), float64(n)), uint64(n))
+	}
+	if f.zeroAndOne[n] == nil {
+		f.zeroAndOne[n] = f.record(&expr{kind: constant, typ: ir.I32, bits: uint64(n)})
+	}
+	return f.zeroAndOne[n]
 }
 
 // variable returns a number, 0 or 1, that is an argument even so.
@@ -171,11 +186,11 @@ func (f *freezer) buffer(buffer Arg) uint64 {
 func (f *freezer) operation(o ir.Op, t ir.Type, x, y *expr) *expr { return f.record(op(o, t, x, y)) }
 
 func (f *freezer) linear(x *expr) *expr {
-	sum := f.addSteps(f.expr(whole(x.origin)), x, x.uses&^f.inner)
+	sum := f.addSteps(f.whole(x.origin), x, x.uses&^f.inner)
 	if x.uses&f.inner == 0 {
 		return sum
 	}
-	return f.operation(ir.Add, x.typ, sum, f.addSteps(f.expr(fixed(0)), x, x.uses&f.inner))
+	return f.operation(ir.Add, x.typ, sum, f.addSteps(f.whole(0), x, x.uses&f.inner))
 }
 
 // addSteps adds the parts of a linear expression that some loops make to a sum.
@@ -183,7 +198,7 @@ func (f *freezer) addSteps(sum, x *expr, loops formula.Set) *expr {
 	for loop := range (loops &^ f.merged).All() {
 		at := &expr{kind: position, uses: formula.Only(f.loop(loop))}
 		at.typ = whole(f.extent[loop]).typ
-		sum = f.operation(ir.Add, x.typ, sum, f.operation(ir.Mul, x.typ, f.record(at), f.expr(whole(x.steps[loop]))))
+		sum = f.operation(ir.Add, x.typ, sum, f.operation(ir.Mul, x.typ, f.record(at), f.whole(x.steps[loop])))
 	}
 	return sum
 }
@@ -246,7 +261,7 @@ func (f *freezer) rootDivisor(n int, dividend ir.Type) divisor {
 	d := f.divisor(whole(n), dividend)
 	f.fix(-2, len(d))
 	for _, x := range d {
-		f.fix(f.ids[x])
+		f.fix(int(x.id))
 	}
 	return d
 }
