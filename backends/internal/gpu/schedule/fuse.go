@@ -60,10 +60,13 @@ func (b *box) fuse(stores []store) {
 	if s := b.findSoftmaxSum(stores[0], all); len(stores) == 1 && s != nil && b.addAttention(stores[0], s) {
 		return
 	}
-	if i := b.loneContraction(stores, all); i >= 0 {
-		sum := all[i]
+	if i := b.loneContraction(stores, all); i >= 0 && len(all) == 1 {
+		b.addContraction(stores[0], all[i])
+		return
+	} else if i >= 0 {
+		// A factor that then lies in scratch memory may call for another kernel.
 		b.precompute(slices.Delete(all, i, i+1))
-		b.addContraction(stores[0], sum)
+		b.fuse(stores)
 		return
 	}
 	rows, fits := rowsFor(stores, all)

@@ -25,7 +25,8 @@ type thin struct {
 	run             int
 	// The matrix is less zero and times scale, unless they are nil.
 	zero, scale *expr
-	// biased says that the matrix is the load of small integers, which count as floats.
+	// biased says that the matrix is the load of small integers, which count as floats,
+	// and that zero is an integer too.
 	biased bool
 	// power is 2^23. As an argument it stays in a register, and then one instruction
 	// both masks an integer and joins it to that.
@@ -144,7 +145,8 @@ func (f *freezer) thinFactors(t *thin, l *thinLoops, few, matrix *expr) {
 	}
 	t.scale = peel(vector.Mul)
 	t.zero = peel(vector.Sub)
-	small := matrix.kind == decode && matrix.args[0].kind == load && matrix.format.Integer() && matrix.format != dtype.S32
+	isInteger := func(x *expr) bool { return x.kind == decode && x.args[0].kind == load && x.format.Integer() }
+	small := isInteger(matrix) && matrix.format != dtype.S32 && (t.zero == nil || isInteger(t.zero))
 	if t.biased = f.flag(small && matrix.typ == ir.F32 && f.adjacent(matrix.args[0], l.cols[0], t.width) && t.width > 1); t.biased {
 		matrix, t.power = matrix.args[0], f.root(real32(number, 1<<23))
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/dnngen/dnngen/internal/dtype"
 	"github.com/dnngen/dnngen/internal/problem"
 	rt "github.com/dnngen/dnngen/internal/runtest"
+	"github.com/dnngen/dnngen/runtime/dnn"
 )
 
 var (
@@ -184,19 +186,47 @@ func TestTunedKernelsAreWellFormed(t *testing.T) {
 	}
 }
 
+// withMatrices returns an engine's device, and its limits with real or emulated matrix instructions.
+func withMatrices(t *testing.T, eng *dnn.Engine) (gpu.Device, schedule.Limits) {
+	native := rt.Must(gpu.DeviceOf[gpu.Device](eng))
+	switch info := native.Info(); {
+	case len(info.Unproven) > 0:
+		return native, info.Unproven[0]
+	case info.Limits.LocalBytes >= emulated.LocalBytes && info.Limits.Group >= emulated.Group:
+	case os.Getenv("CI") == "true":
+		t.Fatalf("%s is too small for the large tiles", info.Name)
+	default:
+		t.Skipf("%s is too small for the large tiles", info.Name)
+	}
+	return native, emulated
+}
+
+// TestTunedLookalikes runs formulas that resemble those for which a kernel is tuned.
+func TestTunedLookalikes(t *testing.T) {
+	host, device := engines(t)
+	native, limits := withMatrices(t, device)
+	limits.Units = 1
+	w, eng := watch(t, native, limits)
+	for _, e := range []example{
+		{"a matrix that is computed first", "column row", summedMatrix, args(f32(520), f32(2, 520, 1024), f32(1024))},
+		{"zero-points of rows that drop out", "contraction", shiftedRows,
+			args(quantized(tensor(dtype.U8, 130, 128), 1, [2]int{}), tensor(dtype.S8, 128, 128), f32(130, 128))},
+	} {
+		t.Run(e.name, func(t *testing.T) {
+			w.launched = nil
+			compare(t, host, eng, &e, fill(e.problem()))
+			if got := regexp.MustCompile(`dnn_|_\S+`).ReplaceAllString(strings.Join(w.launched, " "), ""); got != e.kernels {
+				t.Errorf("the device ran %q, want %q", got, e.kernels)
+			}
+		})
+	}
+}
+
 // TestTunedSchedules runs every tuned kernel, and compares it with the CPU. On a
 // device that has no matrix instructions, it runs their plain equals.
 func TestTunedSchedules(t *testing.T) {
 	host, device := engines(t)
-	native, best := rt.Must(gpu.DeviceOf[gpu.Device](device)), emulated
-	if info := native.Info(); len(info.Unproven) > 0 {
-		best = info.Unproven[0]
-	} else if info.Limits.LocalBytes < best.LocalBytes || info.Limits.Group < best.Group {
-		if os.Getenv("CI") == "true" {
-			t.Fatalf("%s is too small for the large tiles", info.Name)
-		}
-		t.Skipf("%s is too small for the large tiles", info.Name)
-	}
+	native, best := withMatrices(t, device)
 	devices := variants(best)
 	for d, list := range tunedProblems(t, devices, *tunedRepeats) {
 		w, eng := watch(t, native, devices[d])

@@ -11,15 +11,21 @@ import (
 type addend struct{ varying, steady *expr }
 
 // addends returns bytes and a zero-point as the parts of a factor, or nil if it is not that.
-func addends(factor *expr, terms formula.Set) []addend {
+func (b *box) addends(factor *expr, terms formula.Set) []addend {
 	var parts []addend
-	if factor.applies(vector.Sub) && factor.args[1].uses&terms == 0 {
+	if factor.applies(vector.Sub) && factor.args[1].uses&terms == 0 && b.readable(factor.args[1]) {
 		parts, factor = []addend{{steady: compute(vector.Sub, zero(ir.I32), factor.args[1])}}, factor.args[0]
 	}
 	if bits, _ := stored(factor); bits == nil || bits.format.Bits() != 8 {
 		return nil
 	}
 	return append([]addend{{varying: factor}}, parts...)
+}
+
+// readable reports whether a zero-point lies within its tensor even where a term drops out.
+func (b *box) readable(zero *expr) bool {
+	bits := zero.args[0]
+	return bits.kind == load && inside(bits.args[0], b.problem.Slots[bits.buffer.Value].Desc.Elements()) == nil
 }
 
 // multiplyOut returns a sum of products of bytes less zero-points as several sums, of
@@ -33,7 +39,7 @@ func (b *box) multiplyOut(sum *expr, factors []*expr, conditions [2]*expr) (tota
 	if !b.limits.Matrices || sum.typ != ir.I32 || b.volume(sum.uses|sum.reduced) < leastWork*float64(b.limits.Units)/128 || !b.tiled(sum) {
 		return nil
 	}
-	xs, ys := addends(factors[0], sum.reduced), addends(factors[1], sum.reduced)
+	xs, ys := b.addends(factors[0], sum.reduced), b.addends(factors[1], sum.reduced)
 	if len(xs)*len(ys) < 2 {
 		return nil
 	}
