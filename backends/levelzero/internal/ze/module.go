@@ -91,7 +91,7 @@ func (k Kernel) Destroy() error { return zeKernelDestroy.call(uintptr(k)) }
 // Params counts the kernel's parameters.
 func (k Kernel) Params() (int, error) {
 	p, err := query(zeKernelGetProperties, uintptr(k), kernelProperties{base: base{stype: stypeKernelProperties}})
-	return int(p.numKernelArgs), err
+	return int(p.NumKernelArgs), err
 }
 
 // SetGroupSize sets the number of work-items in a group.

@@ -181,12 +181,12 @@ type kernelDesc struct {
 
 type kernelProperties struct {
 	base
-	numKernelArgs                                              uint32
-	requiredGroupSizeX, requiredGroupSizeY, requiredGroupSizeZ uint32
-	requiredNumSubGroups, requiredSubgroupSize                 uint32
-	maxSubgroupSize, maxNumSubgroups                           uint32
-	localMemSize, privateMemSize, spillMemSize                 uint32
-	uuid                                                       [32]byte
+	NumKernelArgs                                              uint32
+	RequiredGroupSizeX, RequiredGroupSizeY, RequiredGroupSizeZ uint32
+	RequiredNumSubGroups, RequiredSubgroupSize                 uint32
+	MaxSubgroupSize, MaxNumSubgroups                           uint32
+	LocalMemSize, PrivateMemSize, SpillMemSize                 uint32
+	UUID                                                       [32]byte
 }
 
 // GroupCount is the number of groups of a launch along each dimension.
