@@ -49,9 +49,10 @@ func newDraft(t *testing.T, in *input) *draft {
 	}
 	d.Config = c.Config
 	for _, s := range c.Runs[0].Problem.Slots {
-		if s.Kind == problem.Data {
+		switch s.Kind {
+		case problem.Data:
 			d.Args[s.Arg][s.Member].Desc = s.Desc
-		} else if s.Kind == problem.Operand {
+		case problem.Operand:
 			d.operands()[s.Arg].Operand = s.Desc
 		}
 	}
