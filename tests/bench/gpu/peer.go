@@ -100,7 +100,7 @@ func place(b cases.Buffer) *placement {
 
 // load takes an input of the next case from the exchange.
 func (p *peer) load(b cases.Buffer) error {
-	_, err := p.call(request{Op: "load", Name: b.ID.String(), Tensor: place(b)})
+	_, err := p.call(request{Op: "load", Name: b.String(), Tensor: place(b)})
 	return err
 }
 

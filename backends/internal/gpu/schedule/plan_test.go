@@ -112,6 +112,13 @@ func TestAttentionScratchIsBounded(t *testing.T) {
 	}
 }
 
+// A second launch would cost the host more time than it saves the device.
+func TestASmallProductIsOneLaunch(t *testing.T) {
+	if n := len(plan(matmul, args(f32(8, 256), f32(256, 256), f32(8, 256)), largeGPU).Launches); n != 1 {
+		t.Errorf("it takes %d", n)
+	}
+}
+
 func TestOnlyDataIsChecked(t *testing.T) {
 	for _, e := range examples {
 		if checks := plan(e.def, e.config, largeGPU).Checks; checks != (e.def == gather) {

@@ -17,7 +17,7 @@ func (t *thin) emit(e *emitter) {
 		rows = append(rows, e.nearest(p, t.rows, firstRow, e.Int(i), 1))
 	}
 	sums := e.variables(t.height*t.width, e.Const(t.sum.typ, 0))
-	begin, end := t.part.bounds(e, p, t.terms)
+	begin, end := t.bounds(e, p, t.terms)
 	begin = e.Op(ir.Add, begin, e.Fit(e.With(ir.Mul, member, t.run), begin.Type))
 	// Each step multiplies what the step before has read. A compiler would otherwise
 	// put off each read until its use, and so wait for one after another.

@@ -88,13 +88,16 @@ func (k *kernel) chooseTile(a, b *source, batch float64) (best *tile, parts int)
 		leastPart = 8
 		// The microseconds of a launch, and the partial sums that a unit stores and adds in one.
 		launch, partialRate = 4, 3e3
+		// The microseconds that the host takes to queue two launches.
+		twoOnHost = 12
 	)
 	tiles, units := wideTiles, float64(max(k.limits.Units, 1))
 	if a.format.Bits() < 32 {
 		tiles = narrowTiles
 	}
 	m, n, terms := k.count(setOf(a.own)), k.count(setOf(b.own)), k.count(setOf(a.terms))
-	least := math.Inf(1)
+	least, leastWhole := math.Inf(1), float64(twoOnHost)
+	var quick *tile // the best of those that end, unsplit, before the host could queue a split
 	for i := range tiles {
 		t := &tiles[i]
 		if t.group() > k.limits.Group || t.sums() > k.limits.mostSums() || t.stages*t.stageBytes(a, b) > k.limits.LocalBytes ||
@@ -109,11 +112,16 @@ func (k *kernel) chooseTile(a, b *source, batch float64) (best *tile, parts int)
 			time := max(turns, (turns+full)/2) * area * float64(ceilDiv(steps, split)+t.stages) * float64(t.depth) / t.rate
 			if split > 1 {
 				time += launch + turns*area/partialRate
+			} else if time < leastWhole {
+				quick, leastWhole = t, time
 			}
 			if time < least {
 				best, parts, least = t, split, time
 			}
 		}
+	}
+	if quick != nil {
+		return quick, 1
 	}
 	return best, parts
 }
