@@ -41,8 +41,8 @@ type Element struct {
 type Interpreter struct {
 	// Unrounded makes Output return results before they are converted to their type.
 	Unrounded bool
-	// RoundsWeights allows what matrix instructions need for attention: in a sum of
-	// products of an exp and a 16-bit input, the former may be rounded to that type.
+	// RoundsWeights allows what matrix instructions need: in a sum of products of a
+	// 16-bit input and an exp or a quantized input, the latter may be rounded to that type.
 	RoundsWeights bool
 
 	p        *problem.Problem

@@ -6,8 +6,10 @@ import (
 	"github.com/dnngen/dnngen/internal/vector"
 )
 
-// halfUlps holds the relative and the absolute error of rounding to a 16-bit type.
-var halfUlps = map[dtype.Type][2]float64{dtype.F16: {0x1p-11, 0x1p-25}, dtype.BF16: {0x1p-8, 0}}
+// narrowing holds the errors of rounding to a 16-bit type, and its greatest number.
+var narrowing = map[dtype.Type]struct{ relative, absolute, greatest float64 }{
+	dtype.F16: {0x1p-11, 0x1p-25, 65504}, dtype.BF16: {0x1p-8, 0, 0x1.fep127},
+}
 
 // term compiles that of a reducer.
 func (c *compiler) term(e *formula.Expr) number {
@@ -16,20 +18,36 @@ func (c *compiler) term(e *formula.Expr) number {
 		return c.number(product, 0)
 	}
 	for i, read := range product.Args {
-		if read.Op != formula.OpArg || !in.cursor.Present.Has(read.Ref) {
-			continue
-		}
-		slot := &in.p.Slots[in.p.SlotOf(&in.cursor, in.p.Spec.Args[read.Ref])]
-		bound, narrow := halfUlps[slot.Desc.Type()]
-		if !narrow || !in.exponential(product.Args[1-i], 0) {
+		bound, narrow := narrowing[in.typeRead(read)]
+		other := product.Args[1-i]
+		if !narrow || !in.exponential(other, 0) && !in.quantized(other) {
 			continue
 		}
 		if in.hasWeights = true; in.RoundsWeights {
-			term, value := c.number(product, 0), c.number(read, 0)
-			return func() Value { return term().Within(bound[0], bound[1]*value().magnitude()) }
+			term, value, weight := c.number(product, 0), c.number(read, 0), c.number(other, 0)
+			return func() Value {
+				if v := term(); !in.quantized(other) || weight().magnitude() <= bound.greatest {
+					return v.Within(bound.relative, bound.absolute*value().magnitude())
+				}
+				return anything(term().Exact)
+			}
 		}
 	}
 	return c.number(product, 0)
+}
+
+// typeRead returns the type of the argument that e reads, or 0.
+func (in *Interpreter) typeRead(e *formula.Expr) dtype.Type {
+	if e.Op != formula.OpArg || !in.cursor.Present.Has(e.Ref) {
+		return 0
+	}
+	return in.p.Slots[in.p.SlotOf(&in.cursor, in.p.Spec.Args[e.Ref])].Desc.Type()
+}
+
+// quantized reports whether e reads 8-bit or 4-bit integers.
+func (in *Interpreter) quantized(e *formula.Expr) bool {
+	t := in.typeRead(e)
+	return t.Integer() && t != dtype.S32
 }
 
 // exponential reports whether e is an exp, perhaps times or over one other value.

@@ -167,6 +167,8 @@ func (b *box) input(a *lower.Access) *expr {
 		if scales := b.problem.Slots[slot].ScalesSlot; scales >= 0 {
 			x = compute(vector.Mul, x, b.read(scales, ir.F32, coordinates))
 		}
+		t := b.problem.Slots[slot].Desc.Type()
+		x.dequantized = t.Integer() && t != dtype.S32
 	case a.Temp.Global:
 		x = decoded(dtype.F32, ir.F32, b.global(a))
 	default:

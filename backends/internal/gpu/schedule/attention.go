@@ -78,7 +78,7 @@ func (b *box) addAttention(out store, s *softmaxSum) bool {
 	if max(k.count(s.dot.reduced), k.count(s.columns())) > mostDepth {
 		return false
 	}
-	qFormat, kFormat := k.panelFormats(s.query, s.key)
+	qFormat, kFormat := k.panelFormats(s.query, s.key, false)
 	vFormat := cmp.Or(k.narrowFormat(s.values), dtype.F32)
 	p := &attentionPlan{
 		q: k.newSource(s.query, qFormat, rows, terms), k: k.newSource(s.key, kFormat, keys, terms), v: k.newSource(s.values, vFormat, cols, keys),

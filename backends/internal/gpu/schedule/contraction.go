@@ -54,7 +54,7 @@ func (k *kernel) sources(sum *expr) (a, b source, rest []int) {
 	if distance(target, k.order(m, target)[0]) < distance(target, k.order(n, target)[0]) {
 		m, n, first, second = n, m, second, first
 	}
-	x, y := k.panelFormats(first, second)
+	x, y := k.panelFormats(first, second, true)
 	terms := k.termOrder(sum.reduced, first, second)
 	return k.newSource(first, x, k.order(m, k.loadsOf(first)), terms), k.newSource(second, y, k.order(n, target), terms),
 		k.order(sum.uses&^m&^n, target)

@@ -44,6 +44,8 @@ type expr struct {
 	uses   formula.Set
 	// risky says that it may only be evaluated where its guards hold.
 	risky bool
+	// dequantized says that it is the value of an input of 8-bit or 4-bit integers.
+	dequantized bool
 	// id numbers a frozen expression within its kernel.
 	id int32
 

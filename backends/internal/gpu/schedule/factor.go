@@ -56,10 +56,16 @@ func (b *box) narrowFormat(factor *expr) dtype.Type {
 	return 0
 }
 
-// panelFormats returns the formats of the panels of a contraction.
-func (b *box) panelFormats(first, second *expr) (x, y dtype.Type) {
-	if x, y = b.narrowFormat(first), b.narrowFormat(second); x != 0 && y != 0 && (x == y || x.Integer()) {
+// panelFormats returns the formats of the panels of a contraction. If rounds is set,
+// quantized weights are rounded to the 16-bit type of the other factor.
+func (b *box) panelFormats(first, second *expr, rounds bool) (x, y dtype.Type) {
+	switch x, y = b.narrowFormat(first), b.narrowFormat(second); {
+	case x != 0 && y != 0 && (x == y || x.Integer()):
 		return x, y
+	case rounds && x.Bits() == 16 && second.dequantized:
+		return x, x
+	case rounds && y.Bits() == 16 && first.dequantized:
+		return y, y
 	}
 	return wideFormat(first.typ), wideFormat(first.typ)
 }

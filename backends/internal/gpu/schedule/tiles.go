@@ -71,9 +71,16 @@ func (t *tile) stageBytes(a, b *source) int {
 	return first + second
 }
 
-// reads returns how many accesses a work-item makes to fetch both panels.
+// reads returns about how many accesses a work-item makes to fetch both panels. A
+// factor that is computed counts twice, for its scales.
 func (t *tile) reads(a, b *source) int {
-	return (t.rows/a.width + t.cols/b.width) * t.terms(a) / t.group()
+	vectors := func(s *source, size int) int {
+		if s.load == nil {
+			size *= 2
+		}
+		return size / s.width
+	}
+	return (vectors(a, t.rows) + vectors(b, t.cols)) * t.terms(a) / t.group()
 }
 
 // chooseTile returns the tile that should finish first, and into how many parts to

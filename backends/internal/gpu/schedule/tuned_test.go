@@ -45,7 +45,7 @@ func (r *inventor) types() (src, weights, dst dtype.Type) {
 	if src.Integer() {
 		return src, pick(r, dtype.S8, dtype.S8, dtype.U8), pick(r, dtype.S32, dtype.F32, dtype.S8)
 	}
-	return src, pick(r, src, src, src, dtype.S8), pick(r, src, dtype.F32)
+	return src, pick(r, src, src, src, dtype.S8, dtype.U4), pick(r, src, dtype.F32)
 }
 
 // centered sometimes gives an integer tensor scales and zero-points.
@@ -209,6 +209,8 @@ func TestTunedLookalikes(t *testing.T) {
 	w, eng := watch(t, native, limits)
 	for _, e := range []example{
 		{"a matrix that is computed first", "column row", summedMatrix, args(f32(520), f32(2, 520, 1024), f32(1024))},
+		{"quantized weights", "matrix", matmul, args(tensor(dtype.F16, 70, 96), quantized(tensor(dtype.U4, 96, 136), 3, [2]int{32, 1}), f32(70, 136))},
+		{"quantized weights across", "matrix", matmul, args(tensor(dtype.BF16, 70, 96), tagged(dtype.S8, "ba", 96, 135), f32(70, 135))},
 		{"zero-points of rows that drop out", "contraction", shiftedRows,
 			args(quantized(tensor(dtype.U8, 130, 128), 1, [2]int{}), tensor(dtype.S8, 128, 128), f32(130, 128))},
 	} {
