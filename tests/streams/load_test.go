@@ -68,10 +68,14 @@ func newLoad(t *testing.T, e *dnn.Engine) *load {
 	return l
 }
 
-// warmUp fills the caches, and the scratch memory of each stream.
+// warmUp fills the caches and each stream's scratch memory. It meets every length,
+// since a driver's compiler takes memory for good when it first runs.
 func (l *load) warmUp() {
 	for n := range core.CacheSize {
-		rt.OK(l.t, l.clients[n%clients].negate(n))
+		rt.OK(l.t, l.clients[n%clients].negate(2*n))
+	}
+	for _, n := range lengths {
+		rt.OK(l.t, l.clients[0].resize(n))
 	}
 	x, y := ramp(l.engine, large), ramp(l.engine, large)
 	for _, c := range l.clients {
@@ -102,7 +106,7 @@ var steps = []struct {
 	name string
 	take func(*client) error
 }{
-	{"a dynamic size", (*client).resize},
+	{"a dynamic size", func(c *client) error { return c.resize(c.length()) }},
 	{"Do", func(c *client) error { return c.negate(c.IntN(shapes)) }},
 	{"a composition", func(c *client) error { return c.compose(c.length()) }},
 	{"a new primitive", (*client).create},
@@ -127,13 +131,16 @@ func (c *client) round() {
 	}
 }
 
-// length is mostly small, and at times empty or enough for several threads.
-func (c *client) length() int {
-	if c.IntN(32) == 0 {
-		return large - c.IntN(1000)
+// lengths are more than a GPU keeps plans for. Some are enough for several threads.
+var lengths = func() []int {
+	list := []int{large, large - 1, large - 1000, 0}
+	for i := range 92 {
+		list = append(list, i*i/4)
 	}
-	return max(c.IntN(2000)-50, 0)
-}
+	return list
+}()
+
+func (c *client) length() int { return lengths[c.IntN(len(lengths))] }
 
 func (c *client) ramp(n int) *dnn.Tensor[float32] { return rt.Must(dnn.NewFrom(c.s, rt.Ramp(n, 1), n)) }
 
@@ -156,8 +163,7 @@ func (c *client) check(x *dnn.Tensor[float32], want []float32) error {
 	return errors.New("the values are wrong")
 }
 
-func (c *client) resize() error {
-	n := c.length()
+func (c *client) resize(n int) error {
 	x := c.ramp(n)
 	return errors.Join(c.double.Run(c.s, rt.InPlace(x)), c.check(x, rt.Ramp(n, 2)))
 }
