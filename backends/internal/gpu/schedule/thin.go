@@ -52,6 +52,9 @@ func (b *box) thinSides(x *expr) (few, matrix *expr) {
 	if b.volume(m) > mostThin || b.volume(n) < leastCols || b.volume(x.reduced) < leastTerms || b.volume(matrix.uses) < leastWork {
 		return nil, nil
 	}
+	if format, _ := b.panelFormats(few, matrix, false); format.Bits() < 32 && b.tiled(x) {
+		return nil, nil // matrix instructions keep up with memory, even on a tile that is mostly empty
+	}
 	loads := b.newKernel([]store{{to: matrix, bits: matrix}}).accesses
 	if !slices.ContainsFunc(slices.Collect(n.All()), func(loop int) bool { return distance(loads, loop) == 1 }) {
 		return nil, nil
