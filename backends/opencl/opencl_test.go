@@ -92,15 +92,20 @@ func double(t *testing.T, o opencl.Options) {
 
 func TestTheDriverLoadsItsOwnBinaries(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	entry := func() os.FileInfo {
+	newEngine(t, opencl.Options{CacheDir: dir})
+	probes := len(rt.Must(os.ReadDir(dir)))
+	files := func() (list []os.FileInfo) {
 		double(t, opencl.Options{CacheDir: dir})
 		entries := rt.Must(os.ReadDir(dir))
-		if len(entries) != 1 {
+		if len(entries) != probes+1 {
 			t.Fatalf("the cache holds %v", entries)
 		}
-		return rt.Must(entries[0].Info())
+		for _, entry := range entries {
+			list = append(list, rt.Must(entry.Info()))
+		}
+		return list
 	}
-	if !os.SameFile(entry(), entry()) {
-		t.Error("the second engine built the program again")
+	if !slices.EqualFunc(files(), files(), os.SameFile) {
+		t.Error("the second engine built a program again")
 	}
 }

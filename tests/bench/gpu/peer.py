@@ -18,7 +18,6 @@ import torch.nn.functional as F
 torch.set_grad_enabled(False)
 torch.backends.cuda.matmul.allow_tf32 = False
 torch.backends.cudnn.allow_tf32 = False
-torch.backends.cudnn.benchmark = True
 
 DEVICE = torch.device(sys.argv[1])
 CUDA = DEVICE.type == "cuda"
@@ -216,8 +215,15 @@ class Problem:
         bias = None if bias is None else bias.to(self.src.dtype)
         rest = bias, p["strides"], p["padding_l"], p.get("dilations", 1), p.get("groups", 1)
         layouts = {"NHWC": torch.channels_last, "NCHW": torch.contiguous_format}
-        return fastest({f"conv2d, {key}": partial(F.conv2d, *(x.clone(memory_format=layout) for x in operands), *rest)
-                        for key, layout in layouts.items()})
+
+        def run(search, src, weights):
+            # cuDNN's search is noisy, and its heuristic sometimes does better. PyTorch keeps
+            # one choice for each value of deterministic, so that flag tells the two apart.
+            torch.backends.cudnn.benchmark, torch.backends.cudnn.deterministic = search, not search
+            return F.conv2d(src, weights, *rest)
+
+        return fastest({f"conv2d, {key}, {way}": partial(run, search, *(x.clone(memory_format=layout) for x in operands))
+                        for key, layout in layouts.items() for way, search in (("searched", True), ("heuristic", False))})
 
     def sdpa(self):
         q, k, v = (self.inputs[name] for name in "qkv")
