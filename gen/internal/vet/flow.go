@@ -17,10 +17,12 @@ type flow struct {
 	uses map[types.Object][]inspector.Cursor
 	// set holds the fields that anything in the package may set after a literal.
 	set map[types.Object]bool
+	// completed holds the types of which a value that escapes may reach DoWith.
+	completed map[string]bool
 }
 
-func newFlow(info *types.Info, root inspector.Cursor) *flow {
-	f := &flow{info: info, uses: map[types.Object][]inspector.Cursor{}, set: map[types.Object]bool{}}
+func newFlow(info *types.Info, root inspector.Cursor, completed map[string]bool) *flow {
+	f := &flow{info: info, completed: completed, uses: map[types.Object][]inspector.Cursor{}, set: map[types.Object]bool{}}
 	for at := range root.Preorder((*ast.Ident)(nil)) {
 		object := info.Uses[at.Node().(*ast.Ident)]
 		f.uses[object] = append(f.uses[object], at)

@@ -27,7 +27,7 @@ var Analyzer = &analysis.Analyzer{
 	Name:      "dnnargs",
 	Doc:       "find required arguments that a Config or Args literal of a dnngen package leaves out",
 	Requires:  []*analysis.Analyzer{inspect.Analyzer},
-	FactTypes: []analysis.Fact{(*required)(nil)},
+	FactTypes: []analysis.Fact{(*required)(nil), (*completes)(nil)},
 	Run:       run,
 }
 
@@ -43,6 +43,7 @@ func (r *required) String() string {
 func run(pass *analysis.Pass) (any, error) {
 	exportRequired(pass)
 	root := pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root()
+	completed := completedTypes(pass, root)
 	var flow *flow
 	for file := range root.Children() {
 		if ast.IsGenerated(file.Node().(*ast.File)) {
@@ -54,7 +55,7 @@ func run(pass *analysis.Pass) (any, error) {
 				continue
 			}
 			if flow == nil {
-				flow = newFlow(pass.TypesInfo, root)
+				flow = newFlow(pass.TypesInfo, root, completed)
 			}
 			checkLiteral(pass, flow, literal, name, r)
 		}
@@ -116,14 +117,18 @@ func checkLiteral(pass *analysis.Pass, flow *flow, at inspector.Cursor, name *ty
 			given[types.ExprString(pair.Key)] = !pass.TypesInfo.Types[pair.Value].IsNil()
 		}
 	}
-	// DoWith takes Args without the first output, and a Config with nothing at all. So
-	// may any use that is unknown.
-	wanted := r.Inputs
-	switch {
-	case fate.consumed || name.Name() == "Args" && !fate.completed && !fate.escapes:
-		wanted = slices.Concat(wanted, r.Outputs)
-	case name.Name() == "Config" && (fate.completed || fate.escapes):
+	// DoWith takes Args without the first output, and a Config with nothing at all. Shape
+	// inference takes a Config with no outputs, and so may any use that is unknown.
+	completed := fate.completed || fate.escapes && flow.completed[name.Type().String()]
+	wanted := slices.Concat(r.Inputs, r.Outputs)
+	switch isArgs := name.Name() == "Args"; {
+	case fate.consumed:
+	case isArgs && completed:
+		wanted = slices.Concat(r.Inputs, r.Outputs[min(1, len(r.Outputs)):])
+	case completed:
 		return
+	case !isArgs:
+		wanted = r.Inputs
 	}
 	missing := slices.DeleteFunc(slices.Clone(wanted), func(field string) bool {
 		object, _, _ := types.LookupFieldOrMethod(name.Type(), false, name.Pkg(), field)

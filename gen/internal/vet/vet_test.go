@@ -7,5 +7,5 @@ import (
 )
 
 func TestAnalyzer(t *testing.T) {
-	analysistest.Run(t, analysistest.TestData(), Analyzer, "user")
+	analysistest.Run(t, analysistest.TestData(), Analyzer, "user", "stored", "wrapper", "wrapped")
 }

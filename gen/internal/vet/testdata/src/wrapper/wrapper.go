@@ -1,0 +1,5 @@
+package wrapper // want package:"completes op.Args, op.Config"
+
+import "op"
+
+func Do(cfg op.Config, args op.Args) { op.DoWith(cfg, args) }
