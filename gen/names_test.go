@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"maps"
 	"path"
 	"path/filepath"
@@ -39,57 +40,69 @@ func TestStandardFunctionsGiveWay(t *testing.T) {
 // Users' specs and users' files in a generated package may have any name but these. So a
 // name that the generator gains must give way to theirs.
 func TestGeneratedNamesAreClosed(t *testing.T) {
-	_, files := generate(t, `version = 1
-name = "x"
-compute = 'xb[n] = xe(xa[n])'
-post_ops = ["eltwise", "sum", "binary", "prelu"]
+	const rest = `
 args.xa = { shape = 'N', scales = "any", zero_points = "any" }
+args.xl = { shape = 'N', count = "J" }
 args.xb = { role = "out", shape = 'N' }
 attrs.xe = { type = "enum", values = ["xf"] }
 functions.xf.compute = '2*x'
-examples.one = { xe = "xf", xa = [1], xb = [2] }
-`)
+examples.one = { xe = "xf", xa = [1], xl = [[1]], xb = [2] }
+`
+	_, files := generate(t, `version = 1
+name = "x"
+compute = 'xb[n] = xe(xa[n]) * sum(j: xl[j][n])'
+post_ops = ["eltwise", "sum", "binary", "prelu"]`+rest)
+	_, stubs := generate(t, "version = 1\nname = 'x'"+rest)
 	names := map[string]bool{}
-	routine := regexp.MustCompile(`^(xfM|m)ap\d+(Key|Go|AVX2|AVX512|NEON)?$`)
-	for file, text := range files {
-		if path.Dir(file) != "x" {
-			continue
-		}
-		if names[path.Base(file)] = true; path.Ext(file) != ".go" {
-			continue
-		}
-		f, err := parser.ParseFile(token.NewFileSet(), file, text, parser.SkipObjectResolution)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, name := range declared(f) {
-			if !routine.MatchString(name) && !strings.HasSuffix(name, "_") {
-				names[name] = true
+	routine := regexp.MustCompile(`^(xfMap|map|along|across)\d+(Key|Go|AVX2|AVX512|NEON)?$`)
+	for _, files := range []map[string]string{files, stubs} {
+		for file, text := range files {
+			if path.Dir(file) == "x" {
+				for _, name := range append(declared(t, file, text), path.Base(file)) {
+					names[name] = true
+				}
 			}
 		}
 	}
+	maps.DeleteFunc(names, func(name string, _ bool) bool { return routine.MatchString(name) || strings.HasSuffix(name, "_") })
 	want := strings.Fields(`
-		Args Args.PostOps Args.Xa Args.XaScales Args.XaZeroPoints Args.Xb Attrs Attrs.Xe BenchmarkRun Config Config.Attrs
-		Config.PostOps Config.Scales Config.Xa Config.Xb Config.ZeroPoints Do DoWith ExampleNew Implementation New ParseXe
-		PostOps Primitive Register Scales Scales.Xa TestExamples TestKernels XbDims Xe XeXf Xf ZeroPoints ZeroPoints.Xa abi
-		attrs.go binding config.go declaration definition definition.go doc.go engineWithISA exampleRead exampleValue
-		failOnError functions.go kernels.go kernels_amd64.go kernels_amd64.s kernels_arm64.go kernels_arm64.s kernels_other.go
-		primitive.go primitive_test.go problemHints register.go routines runExample typedArgs typedConfig xeNames xfDeclaration
-		xfDefinition xfRoutines`)
+		Args Args.PostOps Args.Xa Args.XaScales Args.XaZeroPoints Args.Xb Args.Xl Args.lists Args.tensors Attrs Attrs.Xe
+		Attrs.untyped BenchmarkRun Config Config.Attrs Config.PostOps Config.Scales Config.Xa Config.Xb Config.Xl
+		Config.ZeroPoints Config.untyped Do DoWith ExampleNew Implementation New ParseXe PostOps PostOps.Binary
+		PostOps.Eltwise PostOps.Prelu PostOps.Sum Primitive Primitive.Impl Primitive.Run Primitive.Submit Primitive.XaDesc
+		Primitive.XbDesc Primitive.XlDesc Primitive.untyped Register Scales Scales.Xa TestExamples TestKernels XbDims Xe
+		Xe.String XeXf Xf ZeroPoints ZeroPoints.Xa abi attrs.go binding config.go cpu declaration definition definition.go dnn
+		doc.go engineWithISA exampleRead exampleValue extend failOnError fmt functions.go impl_composed.go impl_cpu.go
+		impl_levelzero.go impl_opencl.go init kernel kernels.go kernels_amd64.go kernels_amd64.s kernels_arm64.go
+		kernels_arm64.s kernels_other.go kerneltest math newCPU newComposed newLevelZero newOpenCL primitive.go
+		primitive_test.go problemHints register.go routines runExample slices testing typedArgs typedConfig unsafe xeNames
+		xfDeclaration xfDefinition xfRoutines`)
 	if got := slices.Sorted(maps.Keys(names)); !slices.Equal(got, want) {
-		t.Errorf("got  %v\nwant %v", got, want)
+		t.Errorf("a new name would break a user who has taken it; see docs/compatibility.md\ngot  %v\nwant %v", got, want)
 	}
 }
 
-// declared returns the names of a file's package scope, and the exported fields of its structs.
-func declared(f *ast.File) (names []string) {
+// declared returns what a Go file leaves no other file of its package to declare: the
+// names of the package's scope, its imports, its methods and its exported fields.
+func declared(t *testing.T, file, text string) (names []string) {
+	if path.Ext(file) != ".go" {
+		return nil
+	}
+	f, err := parser.ParseFile(token.NewFileSet(), file, text, parser.SkipObjectResolution)
+	if err != nil {
+		t.Fatal(err)
+	}
 	ast.Inspect(f, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.FuncDecl:
-			if n.Recv == nil {
-				names = append(names, n.Name.Name)
+			name := n.Name.Name
+			if n.Recv != nil {
+				name = strings.TrimPrefix(types.ExprString(n.Recv.List[0].Type), "*") + "." + name
 			}
+			names = append(names, name)
 			return false
+		case *ast.ImportSpec:
+			names = append(names, path.Base(strings.Trim(n.Path.Value, `"`)))
 		case *ast.ValueSpec:
 			names = append(names, n.Names[0].Name)
 		case *ast.TypeSpec:

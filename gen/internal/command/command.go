@@ -96,7 +96,7 @@ func dispatch(ctx context.Context, args []string, out *streams) error {
 	c := &commands[0]
 	if len(args) > 0 {
 		switch named, err := lookup(args[0]); {
-		case err == nil:
+		case err == nil && !givesWay(named.name):
 			c, args = named, args[1:]
 		case !isFlagOrPath(args[0]):
 			return err
@@ -135,6 +135,12 @@ func isFlagOrPath(arg string) bool {
 	_, err := os.Stat(arg)
 	return err == nil || strings.HasPrefix(arg, "-") || strings.ContainsAny(arg, `./\`)
 }
+
+// original lists the commands that win over a folder of their name. It is closed, since
+// "dnngen NAME" generates from any other folder, and must go on doing so.
+var original = strings.Fields("generate check new try explain list vet schema version")
+
+func givesWay(name string) bool { return !slices.Contains(original, name) && isFlagOrPath(name) }
 
 func lookup(name string) (*command, error) {
 	var names []string
