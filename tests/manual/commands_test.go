@@ -23,12 +23,14 @@ var shortcuts = []struct{ command, replacement, output string }{
 	{`^DNNGEN_ENGINE=(opencl|levelzero) go test .*`, `$0 -list .`, `(?m)^Test`},
 	// The benchmarks are built, and their flags are read. Their own tests run them.
 	{`^(go run -C tests/bench \./page) (.*)`, `$1 -h $2 || true`, `^Usage`},
-	{`^go run -C tests/bench .*`, `$0 -h || true`, `^Usage`},
+	{`^(go run -C tests/bench [^>]*).*`, `$1 -h || true`, `^Usage`},
 	{`^micromamba create .*`, `$0 --dry-run`, `Total download`},
 	{`-benchtime \d+x`, `-benchtime 1x`, `(?m)^Benchmark`},
 	{`-soak \w+`, `-soak 1s`, `--- PASS: TestSoak/cpu`},
 	{`-for 1h`, `-for 1s -on cpu -batch 1`, `cpu: [1-9]\d* problems`},
-	{`-fuzztime \w+`, `-fuzztime 10x`, `fuzz: elapsed`},
+	// Their short forms are part of go test ./..., so only names and flags are checked.
+	{`-run (\w+ -(soak|for) )`, `-list $1`, `(?m)^Test`},
+	{`-fuzz (\w+ -fuzztime )`, `-list $1`, `(?m)^Fuzz`},
 }
 
 // notHere matches the commands of CI itself, and those for a user's module.
