@@ -1,6 +1,6 @@
 // Compat compares the module's public surface with its snapshot, api.txt: the Go API by
-// apidiff, and the command's flags, the environment variables and the keys of specs by
-// name. It is a module of its own, so that users do not depend on apidiff.
+// apidiff, and the command's flags, the environment variables, the keys of specs and the
+// standard functions by name. It is a module of its own, so that users do not depend on apidiff.
 //
 //	go run -C tests/compat .           fail on any difference
 //	go run -C tests/compat . -update   record additions, but still fail on a break

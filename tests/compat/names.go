@@ -30,7 +30,8 @@ func matches(prefix, pattern string, text []byte) (found []string) {
 	return found
 }
 
-// commandNames lists the commands, and the flags of each, from the command's own help.
+// commandNames lists what the command itself names: its commands, the flags of each, and
+// the standard functions with their parameters.
 func commandNames() (names []string, err error) {
 	dir, err := os.MkdirTemp("", "compat")
 	if err != nil {
@@ -55,7 +56,8 @@ func commandNames() (names []string, err error) {
 		flags = regexp.MustCompile(`(?m)^(  -\S+) [A-Z]+ `).ReplaceAllString(flags, "$1= ")
 		names = slices.Concat(names, []string{"dnngen " + command}, matches("dnngen "+command+" ", `(?m)^  (-\S+)`, []byte(flags)))
 	}
-	return names, nil
+	list, err := exec.Command(dnngen, "list").Output()
+	return append(names, matches("function ", `(?m)^(\w+\(.*?\)) `, list)...), err
 }
 
 // variableNames lists the environment variables that the module reads.

@@ -50,49 +50,57 @@ type Args struct {
 // The outputs are ready once s.Wait returns.
 func (p *Primitive) Run(s *dnn.Stream, args Args) error {
 	tensors := args.tensors()
-	return p.base.Run(s, kernel.Args{Tensors: tensors[:]})
+	return p.untyped().Run(s, kernel.Args{Tensors: tensors[:]})
 }
 
 // Submit is like Run, but starts only after the given events, and returns the
 // event of this run.
 func (p *Primitive) Submit(s *dnn.Stream, args Args, after ...dnn.Event) (dnn.Event, error) {
 	tensors := args.tensors()
-	return p.base.Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
+	return p.untyped().Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
 }
 
 // SrcDesc returns the descriptor of src, with the layout that the engine chose
 // if the choice was left to it.
 func (p *Primitive) SrcDesc() dnn.Desc {
-	return p.base.Desc(0, 0)
+	return p.untyped().Desc(0, 0)
 }
 
 // OptionsDesc returns the descriptor of options, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) OptionsDesc() dnn.Desc {
-	return p.base.Desc(1, 0)
+	return p.untyped().Desc(1, 0)
 }
 
 // DstDesc returns the descriptor of dst, with the layout that the engine chose
 // if the choice was left to it.
 func (p *Primitive) DstDesc() dnn.Desc {
-	return p.base.Desc(2, 0)
+	return p.untyped().Desc(2, 0)
 }
 
 // MeanDesc returns the descriptor of mean, with the layout that the engine
 // chose if the choice was left to it.
 func (p *Primitive) MeanDesc() dnn.Desc {
-	return p.base.Desc(3, 0)
+	return p.untyped().Desc(3, 0)
 }
 
 // WorkspaceDesc returns the descriptor of workspace, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) WorkspaceDesc() dnn.Desc {
-	return p.base.Desc(4, 0)
+	return p.untyped().Desc(4, 0)
 }
 
 // Impl names the implementation that was chosen, and its instruction set.
 func (p *Primitive) Impl() string {
-	return p.base.Impl()
+	return p.untyped().Impl()
+}
+
+// untyped returns nil for a nil p, whose methods then do not panic.
+func (p *Primitive) untyped() *kernel.Primitive {
+	if p == nil {
+		return nil
+	}
+	return p.base
 }
 
 // Do runs center on s in one call, and returns dst as a new tensor with the

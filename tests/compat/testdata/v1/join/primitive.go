@@ -44,31 +44,39 @@ type Args struct {
 // The outputs are ready once s.Wait returns.
 func (p *Primitive) Run(s *dnn.Stream, args Args) error {
 	tensors, lists := args.tensors(), args.lists()
-	return p.base.Run(s, kernel.Args{Tensors: tensors[:], Lists: lists[:]})
+	return p.untyped().Run(s, kernel.Args{Tensors: tensors[:], Lists: lists[:]})
 }
 
 // Submit is like Run, but starts only after the given events, and returns the
 // event of this run.
 func (p *Primitive) Submit(s *dnn.Stream, args Args, after ...dnn.Event) (dnn.Event, error) {
 	tensors, lists := args.tensors(), args.lists()
-	return p.base.Submit(s, kernel.Args{Tensors: tensors[:], Lists: lists[:]}, after...)
+	return p.untyped().Submit(s, kernel.Args{Tensors: tensors[:], Lists: lists[:]}, after...)
 }
 
 // SrcDesc returns the descriptor of tensor i of src, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) SrcDesc(i int) dnn.Desc {
-	return p.base.Desc(0, i)
+	return p.untyped().Desc(0, i)
 }
 
 // DstDesc returns the descriptor of dst, with the layout that the engine chose
 // if the choice was left to it.
 func (p *Primitive) DstDesc() dnn.Desc {
-	return p.base.Desc(1, 0)
+	return p.untyped().Desc(1, 0)
 }
 
 // Impl names the implementation that was chosen, and its instruction set.
 func (p *Primitive) Impl() string {
-	return p.base.Impl()
+	return p.untyped().Impl()
+}
+
+// untyped returns nil for a nil p, whose methods then do not panic.
+func (p *Primitive) untyped() *kernel.Primitive {
+	if p == nil {
+		return nil
+	}
+	return p.base
 }
 
 // Do runs join on s in one call, and returns dst as a new tensor. The engine

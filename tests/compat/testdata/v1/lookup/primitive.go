@@ -47,43 +47,51 @@ type Args struct {
 // The outputs are ready once s.Wait returns.
 func (p *Primitive) Run(s *dnn.Stream, args Args) error {
 	tensors := args.tensors()
-	return p.base.Run(s, kernel.Args{Tensors: tensors[:]})
+	return p.untyped().Run(s, kernel.Args{Tensors: tensors[:]})
 }
 
 // Submit is like Run, but starts only after the given events, and returns the
 // event of this run.
 func (p *Primitive) Submit(s *dnn.Stream, args Args, after ...dnn.Event) (dnn.Event, error) {
 	tensors := args.tensors()
-	return p.base.Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
+	return p.untyped().Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
 }
 
 // TableDesc returns the descriptor of table, with the layout that the engine
 // chose if the choice was left to it.
 func (p *Primitive) TableDesc() dnn.Desc {
-	return p.base.Desc(0, 0)
+	return p.untyped().Desc(0, 0)
 }
 
 // RowsDesc returns the descriptor of rows, with the layout that the engine
 // chose if the choice was left to it.
 func (p *Primitive) RowsDesc() dnn.Desc {
-	return p.base.Desc(1, 0)
+	return p.untyped().Desc(1, 0)
 }
 
 // WeightsDesc returns the descriptor of weights, with the layout that the
 // engine chose if the choice was left to it.
 func (p *Primitive) WeightsDesc() dnn.Desc {
-	return p.base.Desc(2, 0)
+	return p.untyped().Desc(2, 0)
 }
 
 // DstDesc returns the descriptor of dst, with the layout that the engine chose
 // if the choice was left to it.
 func (p *Primitive) DstDesc() dnn.Desc {
-	return p.base.Desc(3, 0)
+	return p.untyped().Desc(3, 0)
 }
 
 // Impl names the implementation that was chosen, and its instruction set.
 func (p *Primitive) Impl() string {
-	return p.base.Impl()
+	return p.untyped().Impl()
+}
+
+// untyped returns nil for a nil p, whose methods then do not panic.
+func (p *Primitive) untyped() *kernel.Primitive {
+	if p == nil {
+		return nil
+	}
+	return p.base
 }
 
 // Do runs lookup on s in one call, and returns dst as a new tensor with the
