@@ -50,6 +50,7 @@ mean[a, b] = sum(c: x[a, c, b]) / C
 y[a, c, b] = (x[a, c, b] - mean[a, b]) / sqrt(sum(c: (x[a, c, b] - mean[a, b])^2) / C)`)
 	summedMatrix = define("in x: K\nin w: J, K, N\nout y: N\nu[k, n] = sum(j: w[j, k, n])\ny[n] = sum(k: x[k] * u[k, n])")
 	shiftedRows  = define("in x: M, K\nin w: K, N\nout y: M, N\ny[m, n] = sum(k: x?[m - 40, k] * w[k, n])")
+	codebook     = define("in x: M, K\nin ids: K, N; types = s32\nin w: V\nout y: M, N\ny[m, n] = sum(k: x[m, k] * w[ids[k, n]])")
 	convolution  = define(`in x: N, C, I...
 in w: F, C, K...
 out y: N, F, I...
@@ -61,6 +62,14 @@ out y: H, L, E
 score[h, l, s] = if(s > l + S - L, -inf, sum(d: q[h, l, d] * k[h, s, d]) / 64)
 weight[h, l, s] = exp(score[h, l, s] - maxof(s: score[h, l, s]))
 y[h, l, e] = sum(s: weight[h, l, s] * v[h, s, e]) / sum(s: weight[h, l, s])`)
+	// oneDepth is attention in which the terms of a score and the columns share an index.
+	oneDepth = define(`in q: L, D
+in k: S, D
+in v: S, D
+out y: L, D
+score[l, s] = sum(d: q[l, d] * k[s, d]) / 64
+weight[l, s] = exp(score[l, s] - maxof(s: score[l, s]))
+y[l, d] = sum(s: weight[l, s] * v[s, d]) / sum(s: weight[l, s])`)
 	// normalized is attention as a textbook has it, with a mask.
 	normalized = define(`in q: H, L, D
 in k: H, S, D

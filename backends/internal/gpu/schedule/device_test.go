@@ -87,7 +87,7 @@ func compare(t *testing.T, host, device *dnn.Engine, e *example, memory [][]byte
 		t.Fatal(err)
 	}
 	desc, tolerance, rounding := resultOf(e.problem()), 0.0, 0.0
-	if e.def == softmax || e.def == standardized || e.def == attention || e.def == normalized || e.def == angles {
+	if e.def == softmax || e.def == standardized || e.def == attention || e.def == normalized || e.def == oneDepth || e.def == angles {
 		tolerance = 2e-5
 	}
 	if e.def == attention || e.def == normalized {

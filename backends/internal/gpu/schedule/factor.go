@@ -93,10 +93,27 @@ func (k *kernel) newSource(value *expr, format dtype.Type, own, terms []int) sou
 	loads := k.loadsOf(value)
 	along, across := distance(loads, terms[0]), distance(loads, own[0])
 	s.deep = along < across && (k.extent[terms[0]] >= 8 || across > 4)
+	if s.load != nil {
+		// Its vectors are read whole, whatever loads its index needs.
+		loads = []*expr{s.load}
+	}
 	if s.when == nil || !s.when.uses.Has(s.vector()) {
-		s.width = k.widest(value, s.vector(), 8*Alignment/format.Bits())
+		s.width = k.widest(loads, s.vector(), 8*Alignment/format.Bits())
 	}
 	return s
+}
+
+// widest returns the greatest width, up to most, at which the first of some loads can
+// be read along a loop.
+func (k *kernel) widest(loads []*expr, loop, most int) int {
+	if len(loads) == 0 {
+		return 1
+	}
+	width := min(most, 8*Alignment/loads[0].format.Bits())
+	for width > 1 && !k.adjacent(loads[0], loop, width) {
+		width /= 2
+	}
+	return width
 }
 
 // vector returns the loop along which the factor is fetched.

@@ -74,20 +74,6 @@ func (k *kernel) steady(x *expr, loop, run int) bool {
 	return x.kind == decode && k.steady(x.args[0], loop, run)
 }
 
-// widest returns the greatest width, up to most, at which a factor's first load can
-// be read along a loop.
-func (k *kernel) widest(factor *expr, loop, most int) int {
-	loads := k.loadsOf(factor)
-	if len(loads) == 0 {
-		return 1
-	}
-	width := min(most, 8*Alignment/loads[0].format.Bits())
-	for width > 1 && !k.adjacent(loads[0], loop, width) {
-		width /= 2
-	}
-	return width
-}
-
 // thinLoops orders the loops of a thin contraction.
 type thinLoops struct{ rows, cols, terms, rest []int }
 
@@ -109,7 +95,7 @@ func (b *box) addThin(out store, sum, few, matrix *expr) {
 	k := b.newKernel([]store{out})
 	l, group := k.thinLoops(sum, few, matrix), k.groupSize()
 	t := &thin{height: ceilPower(k.count(setOf(l.rows)))}
-	t.width = k.widest(matrix, l.cols[0], min(maxWidth, mostSums/t.height))
+	t.width = k.widest(k.loadsOf(matrix), l.cols[0], min(maxWidth, mostSums/t.height))
 	vectorBits := t.width * k.loadsOf(matrix)[0].format.Bits()
 	for t.run = min(ir.Warp, mostBits/vectorBits, mostFew/t.height); k.extent[l.terms[0]]%t.run != 0; {
 		t.run /= 2
@@ -154,7 +140,7 @@ func (f *freezer) thinFactors(t *thin, l *thinLoops, few, matrix *expr) {
 		matrix, t.power = matrix.args[0], f.root(real32(number, 1<<23))
 	}
 	t.matrix = f.root(matrix)
-	t.fewWidth = f.widest(few, l.terms[0], t.run)
+	t.fewWidth = f.widest(f.loadsOf(few), l.terms[0], t.run)
 	f.useVectors(t.fewWidth, formula.Only(l.terms[0]))
 	t.few = f.root(few)
 	f.fix(t.height, t.across, t.run)

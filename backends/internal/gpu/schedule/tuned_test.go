@@ -211,6 +211,8 @@ func TestTunedLookalikes(t *testing.T) {
 		{"a matrix that is computed first", "column row", summedMatrix, args(f32(520), f32(2, 520, 1024), f32(1024))},
 		{"quantized weights", "matrix", matmul, args(tensor(dtype.F16, 70, 96), quantized(tensor(dtype.U4, 96, 136), 3, [2]int{32, 1}), f32(70, 136))},
 		{"quantized weights across", "matrix", matmul, args(tensor(dtype.BF16, 70, 96), tagged(dtype.S8, "ba", 96, 135), f32(70, 135))},
+		{"weights from a table", "contraction", codebook, args(f32(40, 32), tensor(dtype.S32, 32, 48), f32(8), f32(40, 48))},
+		{"one index for two depths", "attention", oneDepth, args(f32(40, 32), f32(70, 32), f32(70, 32), f32(40, 32))},
 		{"zero-points of rows that drop out", "contraction", shiftedRows,
 			args(quantized(tensor(dtype.U8, 130, 128), 1, [2]int{}), tensor(dtype.S8, 128, 128), f32(130, 128))},
 	} {
