@@ -15,7 +15,7 @@ import (
 	"golang.org/x/tools/txtar"
 )
 
-// tree is the module as it is now.
+// tree is a module as it is now.
 type tree struct {
 	public []*types.Package
 	// sources holds the module's files that the public packages are built from.
@@ -63,6 +63,19 @@ func load(dir string) (*tree, error) {
 	}
 	slices.SortFunc(t.public, func(a, b *types.Package) int { return strings.Compare(a.Path(), b.Path()) })
 	return t, nil
+}
+
+// api returns the declarations of the public packages, with a section for each.
+func (t *tree) api() (*txtar.Archive, error) {
+	a := &txtar.Archive{}
+	for _, p := range t.public {
+		text, err := declarations(p)
+		if err != nil {
+			return nil, err
+		}
+		a.Files = append(a.Files, txtar.File{Name: strings.TrimPrefix(p.Path(), module+"/"), Data: text})
+	}
+	return a, nil
 }
 
 // Import makes the tree a types.Importer.

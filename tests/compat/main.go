@@ -2,8 +2,9 @@
 // apidiff, and the command's flags, the environment variables, the keys of specs and the
 // standard functions by name. It is a module of its own, so that users do not depend on apidiff.
 //
-//	go run -C tests/compat .           fail on any difference
-//	go run -C tests/compat . -update   record additions, but still fail on a break
+//	go run -C tests/compat .                   fail on any difference
+//	go run -C tests/compat . -update           record additions, but still fail on a break
+//	go run -C tests/compat . -regenerate DIR   run go generate in a user's module, and fail if that breaks its API
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -29,8 +31,15 @@ const (
 
 func main() {
 	update := flag.Bool("update", false, "record compatible changes in "+snapshot)
+	user := flag.String("regenerate", "", "generate the module in this `folder` again, and compare its API instead")
 	flag.Parse()
-	if err := run(*update); err != nil {
+	var err error
+	if *user != "" {
+		err = regenerate(*user)
+	} else {
+		err = run(*update)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -45,34 +54,57 @@ func run(update bool) error {
 	if err != nil {
 		return err
 	}
-	now := &txtar.Archive{
-		Comment: []byte("What every later release must keep. Add to it with: .ci/compat -update\n\n"),
-		Files:   []txtar.File{{Name: namesFile, Data: []byte(strings.Join(names, "\n") + "\n")}},
+	now, err := current.api()
+	if err != nil {
+		return err
 	}
-	for _, p := range current.public {
-		text, err := declarations(p)
-		if err != nil {
-			return err
-		}
-		now.Files = append(now.Files, txtar.File{Name: strings.TrimPrefix(p.Path(), module+"/"), Data: text})
-	}
+	now.Comment = []byte("What every later release must keep. Add to it with: .ci/compat -update\n\n")
+	now.Files = slices.Insert(now.Files, 0, txtar.File{Name: namesFile, Data: []byte(strings.Join(names, "\n") + "\n")})
 
 	before, err := txtar.ParseFile(snapshot)
 	if err != nil {
 		return err
 	}
-	broken, err := breaks(before, now, current)
-	switch text := txtar.Format(now); {
-	case err != nil:
+	if err := compare(before, now, current); err != nil {
 		return err
-	case len(broken) > 0:
-		return errors.New("these changes would break users:\n\t" + strings.Join(broken, "\n\t"))
+	}
+	switch text := txtar.Format(now); {
 	case update:
 		return os.WriteFile(snapshot, text, 0o666)
 	case !bytes.Equal(text, txtar.Format(before)):
 		return errors.New("the public surface has grown; if that is meant, record it with .ci/compat -update")
 	}
 	return nil
+}
+
+// regenerate runs go generate in a module, whose packages must keep their API.
+func regenerate(dir string) error {
+	old, err := load(dir)
+	if err != nil {
+		return err
+	}
+	if out, err := exec.Command("go", "generate", "-C", dir, "./...").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	current, err := load(dir)
+	if err != nil {
+		return err
+	}
+	before, err1 := old.api()
+	now, err2 := current.api()
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	return compare(before, now, current)
+}
+
+// compare returns an error that lists the breaks, if there are any.
+func compare(before, now *txtar.Archive, imports *tree) error {
+	broken, err := breaks(before, now, imports)
+	if err == nil && len(broken) > 0 {
+		err = errors.New("these changes would break users:\n\t" + strings.Join(broken, "\n\t"))
+	}
+	return err
 }
 
 // breaks lists the incompatible changes between two snapshots.
