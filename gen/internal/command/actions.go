@@ -68,10 +68,14 @@ func newSpec(flags *flag.FlagSet) action {
 			return usageError(err.Error())
 		}
 		files, err := scaffold.Write(name, original)
-		if err == nil {
-			out.printf("Wrote %s. Edit the spec, then run:\n\n\tgo generate ./... && go mod tidy && go test ./...\n", strings.Join(files, " and "))
+		if err != nil {
+			return err
 		}
-		return err
+		out.printf("Wrote %s. Edit the spec, then run:\n\n\tgo generate ./... && go mod tidy && go test ./...\n", strings.Join(files, " and "))
+		if u, err := check.Standard(strings.TrimSuffix(*from, ".toml")); err == nil && !u.Primitive.HasFormula() {
+			out.printf("\n%s has no formula, and its kernels are not copied: the tests fail until you fill in a stub.\n", u.Spec.Name)
+		}
+		return nil
 	}
 }
 
