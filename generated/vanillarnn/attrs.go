@@ -21,8 +21,12 @@ type Attrs struct {
 	// Activation is the function, as in eltwise. The default is [ActivationTanh].
 	Activation Activation
 
-	// Alpha is the slope of relu below zero. The default is 0.
+	// Alpha is the activation's first parameter, if it has one, such as the slope
+	// of relu below zero. The default is 0.
 	Alpha float32
+
+	// Beta is the activation's second parameter, if it has one. The default is 0.
+	Beta float32
 }
 
 // Direction is a value of the attribute direction. The zero value stands for
@@ -68,14 +72,52 @@ type Activation int
 // The values of [Activation].
 const (
 	ActivationRelu Activation = iota + 1
-	ActivationTanh
+	ActivationElu
+	ActivationLinear
+	ActivationPow
+	ActivationClip
+	ActivationClipV2
+	ActivationRound
 	ActivationLogistic
+	ActivationSwish
+	ActivationSilu
+	ActivationSoftRelu
+	ActivationMish
+	ActivationHardsigmoid
+	ActivationHardswish
+	ActivationGeluErf
+	ActivationGeluTanh
+	ActivationAbs
+	ActivationSquare
+	ActivationSqrt
+	ActivationExp
+	ActivationLog
+	ActivationTanh
 )
 
 var activationNames = [...]string{
 	"relu",
-	"tanh",
+	"elu",
+	"linear",
+	"pow",
+	"clip",
+	"clip_v2",
+	"round",
 	"logistic",
+	"swish",
+	"silu",
+	"soft_relu",
+	"mish",
+	"hardsigmoid",
+	"hardswish",
+	"gelu_erf",
+	"gelu_tanh",
+	"abs",
+	"square",
+	"sqrt",
+	"exp",
+	"log",
+	"tanh",
 }
 
 // String returns the value's name in the spec.
@@ -100,5 +142,6 @@ func (a *Attrs) untyped() []kernel.Attr {
 		kernel.Enum(int(a.Direction)),
 		kernel.Enum(int(a.Activation)),
 		kernel.Float(a.Alpha),
+		kernel.Float(a.Beta),
 	}
 }

@@ -62,8 +62,37 @@ const declaration = `{
 			"values": ["left2right", "right2left", "bidirectional_concat", "bidirectional_sum"],
 			"default": "left2right"
 		},
-		{"name": "activation", "type": "enum", "values": ["relu", "tanh", "logistic"], "default": "tanh"},
-		{"name": "alpha", "type": "float"}
+		{
+			"name": "activation",
+			"type": "enum",
+			"values": [
+				"relu",
+				"elu",
+				"linear",
+				"pow",
+				"clip",
+				"clip_v2",
+				"round",
+				"logistic",
+				"swish",
+				"silu",
+				"soft_relu",
+				"mish",
+				"hardsigmoid",
+				"hardswish",
+				"gelu_erf",
+				"gelu_tanh",
+				"abs",
+				"square",
+				"sqrt",
+				"exp",
+				"log",
+				"tanh"
+			],
+			"default": "tanh"
+		},
+		{"name": "alpha", "type": "float"},
+		{"name": "beta", "type": "float"}
 	],
 	"sizes": [
 		{"name": "D", "value": "if(direction == left2right or direction == right2left, 1, 2)"},
@@ -74,6 +103,10 @@ const declaration = `{
 		{
 			"message": "with several layers, src_layer must be as wide as the state",
 			"condition": "L == 1 or C == H"
+		},
+		{
+			"message": "the alpha of a clip must not exceed its beta",
+			"condition": "activation != clip and activation != clip_v2 or alpha <= beta"
 		}
 	]
 }`

@@ -38,6 +38,7 @@
 //
 //	L > 0  # there must be a layer
 //	L == 1 or C == H  # with several layers, src_layer must be as wide as the state
+//	activation != clip and activation != clip_v2 or alpha <= beta  # the alpha of a clip must not exceed its beta
 //
 // # Types
 //

@@ -43,6 +43,7 @@ func typedConfig(u kernel.Config) (c Config) {
 	c.Attrs.Direction = Direction(u.Attrs[0].Enum())
 	c.Attrs.Activation = Activation(u.Attrs[1].Enum())
 	c.Attrs.Alpha = u.Attrs[2].Float()
+	c.Attrs.Beta = u.Attrs[3].Float()
 	return c
 }
 

@@ -10,11 +10,9 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/dnngen/dnngen/internal/core"
 	"github.com/dnngen/dnngen/internal/guard"
 	"github.com/dnngen/dnngen/internal/lower"
 	"github.com/dnngen/dnngen/internal/vector"
-	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/runtime/kernel"
 )
 
@@ -34,19 +32,6 @@ func Routines(def *kernel.Definition, isas []vector.ISA) (called []vector.Func, 
 		routines = append(routines, slices.DeleteFunc(more, func(r *vector.Routine) bool { return find(inner.Code, r) == nil })...)
 	}
 	return callAll(routines, inner.Code, isas)
-}
-
-// FunctionRoutines is Routines for a post-op.
-func FunctionRoutines(op dnn.Eltwise, isas []vector.ISA) (called []vector.Func, err error) {
-	f, _, err := core.Function(op).Resolve()
-	if err != nil {
-		return nil, err
-	}
-	routines, err := lower.FunctionRoutines(f.Formula)
-	if err != nil {
-		return nil, err
-	}
-	return callAll(routines, f.Code, isas)
 }
 
 func find(code []vector.Code, r *vector.Routine) *vector.Code {

@@ -32,9 +32,6 @@ func TestEveryRoutineAgainstUnmappedPages(t *testing.T) {
 	for _, def := range standard.Definitions() {
 		note(trial.Routines(def, isas))
 	}
-	for _, f := range standard.CellFunctions() {
-		note(trial.FunctionRoutines(f, isas))
-	}
 	symbols := 0
 	rt.OK(t, filepath.WalkDir("../../generated", func(file string, _ fs.DirEntry, err error) error {
 		for _, name := range routinesIn(file, isas) {

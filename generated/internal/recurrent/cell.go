@@ -31,15 +31,11 @@ type operands[X any] struct {
 // cellFunc writes the next state.
 type cellFunc func(*dnn.Stream, operands[dnn.AnyTensor]) error
 
-var activations = map[string]vanillacell.Activation{
-	"relu": vanillacell.ActivationRelu, "tanh": vanillacell.ActivationTanh, "logistic": vanillacell.ActivationLogistic,
-}
-
-// Vanilla returns the cell of vanilla_rnn, for the activation of that name.
-func Vanilla(activation string, alpha float32) Cell {
+// Vanilla returns the cell of vanilla_rnn.
+func Vanilla(activation dnn.Eltwise) Cell {
 	return Cell{gates: 1, create: func(eng *dnn.Engine, d operands[dnn.Desc]) (cellFunc, error) {
-		attrs := vanillacell.Attrs{Activation: activations[activation], Alpha: alpha}
-		p, err := vanillacell.New(eng, vanillacell.Config{Input: d.input, Recurrent: d.recurrent, Dst: d.next, Attrs: attrs})
+		postOps := vanillacell.PostOps{}.Eltwise(activation)
+		p, err := vanillacell.New(eng, vanillacell.Config{Input: d.input, Recurrent: d.recurrent, Dst: d.next, PostOps: postOps})
 		return func(s *dnn.Stream, x operands[dnn.AnyTensor]) error {
 			return p.Run(s, vanillacell.Args{Input: x.input, Recurrent: x.recurrent, Dst: x.next})
 		}, err

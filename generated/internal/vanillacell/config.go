@@ -25,8 +25,20 @@ type Config struct {
 	// bf16.
 	Dst dnn.Desc
 
-	// Attrs holds the attributes.
-	Attrs Attrs
+	// PostOps are applied to dst before it is stored.
+	PostOps PostOps
+}
+
+// PostOps is a chain of operations on y, the formula's result. The zero value
+// is the empty chain, and each method returns a longer one.
+type PostOps struct {
+	_     [0]func()
+	chain kernel.PostOps
+}
+
+// Eltwise adds y = f(y).
+func (p PostOps) Eltwise(f dnn.Eltwise) PostOps {
+	return PostOps{chain: p.chain.Eltwise(f)}
 }
 
 // DstDims returns the dimensions that dst must have, given the inputs and
@@ -48,6 +60,6 @@ func (c *Config) untyped() kernel.Config {
 			kernel.Arg(c.Recurrent, dnn.Quant{}, dnn.Quant{}),
 			kernel.Arg(c.Dst, dnn.Quant{}, dnn.Quant{}),
 		},
-		Attrs: c.Attrs.untyped(),
+		PostOps: c.PostOps.chain,
 	}
 }

@@ -18,88 +18,18 @@ var definition = kernel.Define(abi, declaration, routines)
 func routines() []kernel.Routine {
 	return []kernel.Routine{
 		map1(),
-		map2(),
-		map3(),
-		map4(),
 	}
 }
 
 const declaration = `{
 	"version": 1,
 	"name": "vanilla_cell",
-	"compute": "dst[a, u, n, h] = activation(input[a, u, n, h] + recurrent[a, u, n, h])\n",
+	"compute": "dst[a, u, n, h] = input[a, u, n, h] + recurrent[a, u, n, h]",
+	"post_ops": ["eltwise"],
 	"args": [
 		{"name": "input", "shape": "A..., 1, N, H"},
 		{"name": "recurrent", "shape": "A..., 1, N, H"},
 		{"name": "dst", "role": "out", "shape": "A..., U, N, H", "types": ["f32", "f16", "bf16"]}
 	],
-	"attrs": [
-		{"name": "activation", "type": "enum", "values": ["relu", "tanh", "logistic"]},
-		{"name": "alpha", "type": "float"}
-	],
-	"sizes": [{"name": "U", "value": "1"}],
-	"functions": [
-		{"name": "logistic", "inputs": ["x"], "compute": "1 / (1 + exp(-x))"},
-		{"name": "tanh", "inputs": ["x"], "compute": "tanh(x)"},
-		{
-			"name": "relu",
-			"inputs": ["x"],
-			"params": ["alpha"],
-			"compute": "if(alpha == 0, max(x, 0), if(x > 0, x, alpha*x))"
-		}
-	]
-}`
-
-// reluDefinition is the function relu. The runtime reads it on first use.
-var reluDefinition = kernel.DefineFunction(abi, reluDeclaration, reluRoutines)
-
-func reluRoutines() []kernel.Routine {
-	return []kernel.Routine{
-		reluMap1(),
-		reluMap2(),
-	}
-}
-
-const reluDeclaration = `{
-	"version": 1,
-	"name": "relu",
-	"functions": [
-		{
-			"name": "relu",
-			"inputs": ["x"],
-			"params": ["alpha"],
-			"compute": "if(alpha == 0, max(x, 0), if(x > 0, x, alpha*x))"
-		}
-	]
-}`
-
-// tanhDefinition is the function tanh. The runtime reads it on first use.
-var tanhDefinition = kernel.DefineFunction(abi, tanhDeclaration, tanhRoutines)
-
-func tanhRoutines() []kernel.Routine {
-	return []kernel.Routine{
-		tanhMap1(),
-	}
-}
-
-const tanhDeclaration = `{
-	"version": 1,
-	"name": "tanh",
-	"functions": [{"name": "tanh", "inputs": ["x"], "compute": "tanh(x)"}]
-}`
-
-// logisticDefinition is the function logistic. The runtime reads it on first
-// use.
-var logisticDefinition = kernel.DefineFunction(abi, logisticDeclaration, logisticRoutines)
-
-func logisticRoutines() []kernel.Routine {
-	return []kernel.Routine{
-		logisticMap1(),
-	}
-}
-
-const logisticDeclaration = `{
-	"version": 1,
-	"name": "logistic",
-	"functions": [{"name": "logistic", "inputs": ["x"], "compute": "1 / (1 + exp(-x))"}]
+	"sizes": [{"name": "U", "value": "1"}]
 }`

@@ -3,11 +3,11 @@
 
 // Package vanillacell provides the vanilla_cell primitive.
 //
-// Makes the next state of a plain recurrent layer.
+// Makes the next state of a plain recurrent layer. The activation is a post-op.
 //
 // # Formula
 //
-//	dst[a, u, n, h] = activation(input[a, u, n, h] + recurrent[a, u, n, h])
+//	dst[a, u, n, h] = input[a, u, n, h] + recurrent[a, u, n, h]
 //
 // # Shapes
 //

@@ -5,87 +5,15 @@ package vanillacell
 
 import (
 	"github.com/dnngen/dnngen/runtime/kernel"
-	"math"
 	"unsafe"
 )
 
-const reluMap1Key = "map: 0; x0; lt 0 1; u0; mul 3 1; select 2 1 4"
-
-// reluMap1Go computes
-//
-//	out[row, col] = select(0 < x0, x0, u0 * x0)
-func reluMap1Go(c *kernel.Call) {
-	u := *(*[1]float32)(unsafe.Pointer(c.Uniforms))
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			t1 := u[0] * x0
-			if 0 < x0 {
-				t1 = x0
-			}
-			*(*float32)(unsafe.Add(out, col*4)) = t1
-		}
-	}
-}
-
-const reluMap2Key = "map: x0; 0; max 0 1"
-
-// reluMap2Go computes
-//
-//	out[row, col] = max(x0, 0)
-func reluMap2Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = max(x0, 0)
-		}
-	}
-}
-
-const tanhMap1Key = "map: x0; tanh 0"
-
-// tanhMap1Go computes
-//
-//	out[row, col] = tanh(x0)
-func tanhMap1Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = float32(math.Tanh(float64(x0)))
-		}
-	}
-}
-
-const logisticMap1Key = "map: 1; x0; neg 1; exp 2; add 0 3; div 0 4"
-
-// logisticMap1Go computes
-//
-//	out[row, col] = 1 / (1 + exp(-x0))
-func logisticMap1Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = 1 / (1 + float32(math.Exp(float64(-x0))))
-		}
-	}
-}
-
-const map1Key = "map: 0; x0; x1; add 1 2; lt 0 3; u0; mul 5 3; select 4 3 6"
+const map1Key = "map: x0; x1; add 0 1"
 
 // map1Go computes
 //
-//	v1 = x0 + x1
-//	out[row, col] = select(0 < v1, v1, u0 * v1)
+//	out[row, col] = x0 + x1
 func map1Go(c *kernel.Call) {
-	u := *(*[1]float32)(unsafe.Pointer(c.Uniforms))
 	for row := range c.Rows {
 		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
 		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
@@ -93,66 +21,7 @@ func map1Go(c *kernel.Call) {
 		for col := range c.Cols {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			t1 := x0 + x1
-			t2 := u[0] * t1
-			if 0 < t1 {
-				t2 = t1
-			}
-			*(*float32)(unsafe.Add(out, col*4)) = t2
-		}
-	}
-}
-
-const map2Key = "map: x0; x1; add 0 1; 0; max 2 3"
-
-// map2Go computes
-//
-//	out[row, col] = max(x0 + x1, 0)
-func map2Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = max(x0+x1, 0)
-		}
-	}
-}
-
-const map3Key = "map: x0; x1; add 0 1; tanh 2"
-
-// map3Go computes
-//
-//	out[row, col] = tanh(x0 + x1)
-func map3Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = float32(math.Tanh(float64(x0 + x1)))
-		}
-	}
-}
-
-const map4Key = "map: 1; x0; x1; add 1 2; neg 3; exp 4; add 0 5; div 0 6"
-
-// map4Go computes
-//
-//	out[row, col] = 1 / (1 + exp(-(x0 + x1)))
-func map4Go(c *kernel.Call) {
-	for row := range c.Rows {
-		in0 := unsafe.Add(c.In[0].Data, row*c.In[0].Row)
-		in1 := unsafe.Add(c.In[1].Data, row*c.In[1].Row)
-		out := unsafe.Add(c.Out.Data, row*c.Out.Row)
-		for col := range c.Cols {
-			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
-			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
-			*(*float32)(unsafe.Add(out, col*4)) = 1 / (1 + float32(math.Exp(float64(-(x0 + x1)))))
+			*(*float32)(unsafe.Add(out, col*4)) = x0 + x1
 		}
 	}
 }

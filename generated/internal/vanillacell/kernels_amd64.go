@@ -7,62 +7,6 @@ package vanillacell
 
 import "github.com/dnngen/dnngen/runtime/kernel"
 
-func reluMap1() kernel.Routine {
-	return kernel.Routine{Key: reluMap1Key, Portable: reluMap1Go, AVX2: reluMap1AVX2, AVX512: reluMap1AVX512}
-}
-
-// reluMap1AVX2 is reluMap1Go in assembly.
-//
-//go:noescape
-func reluMap1AVX2(c *kernel.Call)
-
-// reluMap1AVX512 is reluMap1Go in assembly.
-//
-//go:noescape
-func reluMap1AVX512(c *kernel.Call)
-
-func reluMap2() kernel.Routine {
-	return kernel.Routine{Key: reluMap2Key, Portable: reluMap2Go, AVX2: reluMap2AVX2, AVX512: reluMap2AVX512}
-}
-
-// reluMap2AVX2 is reluMap2Go in assembly.
-//
-//go:noescape
-func reluMap2AVX2(c *kernel.Call)
-
-// reluMap2AVX512 is reluMap2Go in assembly.
-//
-//go:noescape
-func reluMap2AVX512(c *kernel.Call)
-
-func tanhMap1() kernel.Routine {
-	return kernel.Routine{Key: tanhMap1Key, Portable: tanhMap1Go, AVX2: tanhMap1AVX2, AVX512: tanhMap1AVX512}
-}
-
-// tanhMap1AVX2 is tanhMap1Go in assembly.
-//
-//go:noescape
-func tanhMap1AVX2(c *kernel.Call)
-
-// tanhMap1AVX512 is tanhMap1Go in assembly.
-//
-//go:noescape
-func tanhMap1AVX512(c *kernel.Call)
-
-func logisticMap1() kernel.Routine {
-	return kernel.Routine{Key: logisticMap1Key, Portable: logisticMap1Go, AVX2: logisticMap1AVX2, AVX512: logisticMap1AVX512}
-}
-
-// logisticMap1AVX2 is logisticMap1Go in assembly.
-//
-//go:noescape
-func logisticMap1AVX2(c *kernel.Call)
-
-// logisticMap1AVX512 is logisticMap1Go in assembly.
-//
-//go:noescape
-func logisticMap1AVX512(c *kernel.Call)
-
 func map1() kernel.Routine {
 	return kernel.Routine{Key: map1Key, Portable: map1Go, AVX2: map1AVX2, AVX512: map1AVX512}
 }
@@ -76,45 +20,3 @@ func map1AVX2(c *kernel.Call)
 //
 //go:noescape
 func map1AVX512(c *kernel.Call)
-
-func map2() kernel.Routine {
-	return kernel.Routine{Key: map2Key, Portable: map2Go, AVX2: map2AVX2, AVX512: map2AVX512}
-}
-
-// map2AVX2 is map2Go in assembly.
-//
-//go:noescape
-func map2AVX2(c *kernel.Call)
-
-// map2AVX512 is map2Go in assembly.
-//
-//go:noescape
-func map2AVX512(c *kernel.Call)
-
-func map3() kernel.Routine {
-	return kernel.Routine{Key: map3Key, Portable: map3Go, AVX2: map3AVX2, AVX512: map3AVX512}
-}
-
-// map3AVX2 is map3Go in assembly.
-//
-//go:noescape
-func map3AVX2(c *kernel.Call)
-
-// map3AVX512 is map3Go in assembly.
-//
-//go:noescape
-func map3AVX512(c *kernel.Call)
-
-func map4() kernel.Routine {
-	return kernel.Routine{Key: map4Key, Portable: map4Go, AVX2: map4AVX2, AVX512: map4AVX512}
-}
-
-// map4AVX2 is map4Go in assembly.
-//
-//go:noescape
-func map4AVX2(c *kernel.Call)
-
-// map4AVX512 is map4Go in assembly.
-//
-//go:noescape
-func map4AVX512(c *kernel.Call)

@@ -7,42 +7,6 @@ package vanillacell
 
 import "github.com/dnngen/dnngen/runtime/kernel"
 
-func reluMap1() kernel.Routine {
-	return kernel.Routine{Key: reluMap1Key, Portable: reluMap1Go, NEON: reluMap1NEON}
-}
-
-// reluMap1NEON is reluMap1Go in assembly.
-//
-//go:noescape
-func reluMap1NEON(c *kernel.Call)
-
-func reluMap2() kernel.Routine {
-	return kernel.Routine{Key: reluMap2Key, Portable: reluMap2Go, NEON: reluMap2NEON}
-}
-
-// reluMap2NEON is reluMap2Go in assembly.
-//
-//go:noescape
-func reluMap2NEON(c *kernel.Call)
-
-func tanhMap1() kernel.Routine {
-	return kernel.Routine{Key: tanhMap1Key, Portable: tanhMap1Go, NEON: tanhMap1NEON}
-}
-
-// tanhMap1NEON is tanhMap1Go in assembly.
-//
-//go:noescape
-func tanhMap1NEON(c *kernel.Call)
-
-func logisticMap1() kernel.Routine {
-	return kernel.Routine{Key: logisticMap1Key, Portable: logisticMap1Go, NEON: logisticMap1NEON}
-}
-
-// logisticMap1NEON is logisticMap1Go in assembly.
-//
-//go:noescape
-func logisticMap1NEON(c *kernel.Call)
-
 func map1() kernel.Routine {
 	return kernel.Routine{Key: map1Key, Portable: map1Go, NEON: map1NEON}
 }
@@ -51,30 +15,3 @@ func map1() kernel.Routine {
 //
 //go:noescape
 func map1NEON(c *kernel.Call)
-
-func map2() kernel.Routine {
-	return kernel.Routine{Key: map2Key, Portable: map2Go, NEON: map2NEON}
-}
-
-// map2NEON is map2Go in assembly.
-//
-//go:noescape
-func map2NEON(c *kernel.Call)
-
-func map3() kernel.Routine {
-	return kernel.Routine{Key: map3Key, Portable: map3Go, NEON: map3NEON}
-}
-
-// map3NEON is map3Go in assembly.
-//
-//go:noescape
-func map3NEON(c *kernel.Call)
-
-func map4() kernel.Routine {
-	return kernel.Routine{Key: map4Key, Portable: map4Go, NEON: map4NEON}
-}
-
-// map4NEON is map4Go in assembly.
-//
-//go:noescape
-func map4NEON(c *kernel.Call)

@@ -7,34 +7,6 @@ package vanillacell
 
 import "github.com/dnngen/dnngen/runtime/kernel"
 
-func reluMap1() kernel.Routine {
-	return kernel.Routine{Key: reluMap1Key, Portable: reluMap1Go}
-}
-
-func reluMap2() kernel.Routine {
-	return kernel.Routine{Key: reluMap2Key, Portable: reluMap2Go}
-}
-
-func tanhMap1() kernel.Routine {
-	return kernel.Routine{Key: tanhMap1Key, Portable: tanhMap1Go}
-}
-
-func logisticMap1() kernel.Routine {
-	return kernel.Routine{Key: logisticMap1Key, Portable: logisticMap1Go}
-}
-
 func map1() kernel.Routine {
 	return kernel.Routine{Key: map1Key, Portable: map1Go}
-}
-
-func map2() kernel.Routine {
-	return kernel.Routine{Key: map2Key, Portable: map2Go}
-}
-
-func map3() kernel.Routine {
-	return kernel.Routine{Key: map3Key, Portable: map3Go}
-}
-
-func map4() kernel.Routine {
-	return kernel.Routine{Key: map4Key, Portable: map4Go}
 }

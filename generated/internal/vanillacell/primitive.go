@@ -38,20 +38,23 @@ type Args struct {
 
 	// Dst is the output [A..., U, N, H].
 	Dst dnn.AnyTensor
+
+	// PostOps holds the tensors that the post-ops read, in the order of the chain.
+	PostOps dnn.PostOpArgs
 }
 
 // Run checks args against the primitive, and runs it on s with no allocation.
 // The outputs are ready once s.Wait returns.
 func (p *Primitive) Run(s *dnn.Stream, args Args) error {
 	tensors := args.tensors()
-	return p.untyped().Run(s, kernel.Args{Tensors: tensors[:]})
+	return p.untyped().Run(s, kernel.Args{Tensors: tensors[:], PostOps: args.PostOps})
 }
 
 // Submit is like Run, but starts only after the given events, and returns the
 // event of this run.
 func (p *Primitive) Submit(s *dnn.Stream, args Args, after ...dnn.Event) (dnn.Event, error) {
 	tensors := args.tensors()
-	return p.untyped().Submit(s, kernel.Args{Tensors: tensors[:]}, after...)
+	return p.untyped().Submit(s, kernel.Args{Tensors: tensors[:], PostOps: args.PostOps}, after...)
 }
 
 // InputDesc returns the descriptor of input, with the layout that the engine
@@ -87,10 +90,10 @@ func (p *Primitive) untyped() *kernel.Primitive {
 
 // Do runs vanilla_cell on s in one call, and returns dst as a new tensor with
 // the element type of input. The engine caches the primitive.
-func Do[X dnn.AnyTensor](s *dnn.Stream, input X, recurrent dnn.AnyTensor, attrs Attrs) (X, error) {
+func Do[X dnn.AnyTensor](s *dnn.Stream, input X, recurrent dnn.AnyTensor) (X, error) {
 	args := Args{Input: input, Recurrent: recurrent}
 	tensors := args.tensors()
-	return kernel.Do[X](definition, s, kernel.Args{Tensors: tensors[:]}, attrs.untyped(), nil)
+	return kernel.Do[X](definition, s, kernel.Args{Tensors: tensors[:], PostOps: args.PostOps}, nil, nil)
 }
 
 // DoWith runs any problem of vanilla_cell on s in one call, and returns dst.
@@ -101,7 +104,7 @@ func Do[X dnn.AnyTensor](s *dnn.Stream, input X, recurrent dnn.AnyTensor, attrs 
 // it is dense, with the first input's element type where the spec allows that.
 func DoWith(s *dnn.Stream, cfg Config, args Args) (dnn.AnyTensor, error) {
 	tensors := args.tensors()
-	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:]})
+	return definition.DoWith(s, cfg.untyped(), kernel.Args{Tensors: tensors[:], PostOps: args.PostOps})
 }
 
 // tensors returns the tensors of a in the order of the declaration.

@@ -27,8 +27,6 @@ func typedConfig(u kernel.Config) (c Config) {
 	c.Input = u.Args[0][0].Desc
 	c.Recurrent = u.Args[1][0].Desc
 	c.Dst = u.Args[2][0].Desc
-	c.Attrs.Activation = Activation(u.Attrs[0].Enum())
-	c.Attrs.Alpha = u.Attrs[1].Float()
 	return c
 }
 

@@ -3,7 +3,6 @@ package standard
 import (
 	_ "unsafe" // for go:linkname
 
-	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/runtime/kernel"
 )
 
@@ -20,18 +19,4 @@ var vanillarnnDefinition *kernel.Definition
 // interpreter to check. Definitions has their cells in their place.
 func Composed() map[string]*kernel.Definition {
 	return map[string]*kernel.Definition{"gru": gruDefinition, "lstm": lstmDefinition, "vanillarnn": vanillarnnDefinition}
-}
-
-//go:linkname cellRelu github.com/dnngen/dnngen/generated/internal/vanillacell.reluDefinition
-var cellRelu *kernel.Function
-
-//go:linkname cellTanh github.com/dnngen/dnngen/generated/internal/vanillacell.tanhDefinition
-var cellTanh *kernel.Function
-
-//go:linkname cellLogistic github.com/dnngen/dnngen/generated/internal/vanillacell.logisticDefinition
-var cellLogistic *kernel.Function
-
-// CellFunctions returns the functions whose routines no primitive lists.
-func CellFunctions() []dnn.Eltwise {
-	return []dnn.Eltwise{cellRelu.Eltwise(0), cellTanh.Eltwise(), cellLogistic.Eltwise()}
 }

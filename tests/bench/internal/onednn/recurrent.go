@@ -19,7 +19,7 @@ func (p *Primitive) describeRecurrent(c *cases.Case, a params, md map[string]han
 		switch {
 		case c.Primitive == "vanilla_rnn":
 			return api.VanillaRNN(pd, engine, forwardInference, activation, direction,
-				src, first, weights, recurrent, bias, dst, last, 0, a.Alpha, 0, attr)
+				src, first, weights, recurrent, bias, dst, last, 0, a.Alpha, a.Beta, attr)
 		case c.Primitive == "lstm":
 			return api.LSTM(pd, engine, forwardInference, direction,
 				src, first, md["src_iter_c"], weights, recurrent, 0, 0, bias, dst, last, md["dst_iter_c"], 0, attr)
