@@ -149,7 +149,9 @@ const declaration = `{
 			"inputs": ["x"],
 			"params": ["alpha"],
 			"compute": "x / (1 + exp(-alpha*x))",
-			"derivatives": [{"by": "x", "compute": "(1 + alpha*(x - swish(x))) / (1 + exp(-alpha*x))"}]
+			"derivatives": [
+				{"by": "x", "compute": "(1 + max(alpha*(x - swish(x)), -1e38)) / (1 + exp(-alpha*x))"}
+			]
 		},
 		{
 			"name": "logistic",

@@ -238,12 +238,12 @@ func map11Go(c *kernel.Call) {
 	}
 }
 
-const map12Key = "map: x0; 1; u0; x1; u1; mul 4 3; exp 5; add 1 6; div 3 7; sub 3 8; mul 2 9; add 1 10; div 11 7; mul 0 12"
+const map12Key = "map: x0; 1; u0; x1; u1; mul 4 3; exp 5; add 1 6; div 3 7; sub 3 8; mul 2 9; -1e+38; max 10 11; add 1 12; div 13 7; mul 0 14"
 
 // map12Go computes
 //
 //	v1 = 1 + exp(u1 * x1)
-//	out[row, col] = x0 * ((1 + u0 * (x1 - x1 / v1)) / v1)
+//	out[row, col] = x0 * ((1 + max(u0 * (x1 - x1 / v1), -1e+38)) / v1)
 func map12Go(c *kernel.Call) {
 	u := *(*[2]float32)(unsafe.Pointer(c.Uniforms))
 	for row := range c.Rows {
@@ -254,7 +254,7 @@ func map12Go(c *kernel.Call) {
 			x0 := *(*float32)(unsafe.Add(in0, col*c.In[0].Col))
 			x1 := *(*float32)(unsafe.Add(in1, col*c.In[1].Col))
 			t1 := 1 + float32(math.Exp(float64(u[1]*x1)))
-			*(*float32)(unsafe.Add(out, col*4)) = x0 * ((1 + u[0]*(x1-x1/t1)) / t1)
+			*(*float32)(unsafe.Add(out, col*4)) = x0 * ((1 + max(u[0]*(x1-x1/t1), -1e+38)) / t1)
 		}
 	}
 }

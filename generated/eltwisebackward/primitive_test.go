@@ -133,6 +133,22 @@ func TestExamples(t *testing.T) {
 				s := runExample(t, eng, cfg, args)
 				kerneltest.Expect(t, s, args.DiffSrc, 0, 0.5, 1)
 			})
+
+			t.Run("swish_where_alpha_times_x_overflows", func(t *testing.T) {
+				cfg := Config{
+					DiffDst: dnn.Dense(dnn.F32, 2),
+					Src:     dnn.Dense(dnn.F32, 2),
+					DiffSrc: dnn.Dense(dnn.F32, 2),
+					Attrs:   Attrs{Alg: AlgSwish, Alpha: 4},
+				}
+				args := Args{
+					DiffDst: kerneltest.Tensor(t, eng, cfg.DiffDst, 1, 1),
+					Src:     kerneltest.Tensor(t, eng, cfg.Src, -3e+38, 3e+38),
+					DiffSrc: kerneltest.Tensor(t, eng, cfg.DiffSrc),
+				}
+				s := runExample(t, eng, cfg, args)
+				kerneltest.Expect(t, s, args.DiffSrc, 0, 1)
+			})
 		})
 	}
 }
