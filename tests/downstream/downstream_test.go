@@ -44,6 +44,8 @@ func environment(t *testing.T) []string {
 	goTool(t, "mod", "download")
 	var inherited map[string]string
 	must(t, json.Unmarshal([]byte(goTool(t, "env", "-json", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOARCH")), &inherited))
+	// With -trimpath, an earlier run in another folder would answer for a test.
+	inherited["GOFLAGS"] += " -count=1"
 	for name, value := range inherited {
 		env = append(env, name+"="+value)
 	}
