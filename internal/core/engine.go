@@ -8,7 +8,7 @@ package core
 
 import (
 	"errors"
-	"log"
+	"fmt"
 	"os"
 	"runtime"
 	"strconv"
@@ -25,7 +25,7 @@ import (
 type Engine struct {
 	_       [0]func()
 	device  driver.Device
-	log     *log.Logger // nil unless verbose
+	log     *os.File // nil unless verbose
 	closed  atomic.Bool
 	cleanup runtime.Cleanup
 	cache   lru.Cache[*cacheEntry]
@@ -49,11 +49,17 @@ func NewEngine(device driver.Device) (*Engine, error) {
 			return nil, errors.Join(fault.Invalid("DNNGEN_VERBOSE is %q, but must be 0 or 1", text), device.Close())
 		}
 		if verbose {
-			e.log = log.New(os.Stderr, "dnngen: ", 0)
+			e.log = os.Stderr
 		}
 	}
 	e.cleanup = runtime.AddCleanup(e, func(d driver.Device) { _ = d.Close() }, device)
 	return e, nil
+}
+
+// logf writes a line to the log in one piece. Package log would link the time zones
+// into every program.
+func (e *Engine) logf(format string, args ...any) {
+	_, _ = fmt.Fprintf(e.log, "dnngen: %s\n", fmt.Sprintf(format, args...))
 }
 
 // Device returns the back end's side of e, or an error if e cannot be used.

@@ -53,7 +53,7 @@ func NewPrimitive(e *Engine, def *problem.Definition, cfg problem.Config) (*Prim
 		}
 		refusals = append(refusals, impl.Name()+": "+err.Error())
 		if e.log != nil {
-			e.log.Printf("create %s: passed over %s", describe(p), refusals[len(refusals)-1])
+			e.logf("create %s: passed over %s", describe(p), refusals[len(refusals)-1])
 		}
 	}
 	return nil, fault.New(fault.ErrUnimplemented, "%s: no implementation on %s accepts it (%s)",
@@ -72,7 +72,7 @@ func (e *Engine) newPrimitive(def *problem.Definition, p *problem.Problem, kerne
 	}
 	primitive.idle.Store(run)
 	if e.log != nil {
-		e.log.Printf("create %s: %s", describe(p), primitive.impl)
+		e.logf("create %s: %s", describe(p), primitive.impl)
 	}
 	return primitive, nil
 }

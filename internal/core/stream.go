@@ -176,7 +176,7 @@ func (s *Stream) submitAndLog(r *Run) (driver.Event, error) {
 	if err != nil {
 		outcome = "failed: " + err.Error()
 	}
-	s.engine.log.Printf("run %s: %s: %s", describe(r.problem), r.primitive.impl, outcome)
+	s.engine.logf("run %s: %s: %s", describe(r.problem), r.primitive.impl, outcome)
 	return event, err
 }
 
