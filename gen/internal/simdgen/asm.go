@@ -167,6 +167,24 @@ func (a *asm) source() []byte {
 		}
 		fmt.Fprintf(&file, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", t.name, 4*len(t.words))
 	}
-	file.Write(a.text.Bytes())
+	file.WriteString(joinVectors(a.text.String()))
 	return file.Bytes()
+}
+
+// joinVectors puts consecutive vector instructions on a line, since a program holds a table
+// entry for each line and the kernels are long. A broadcast starts a line, as it does a
+// row of a tile.
+func joinVectors(text string) string {
+	const width = 160
+	var lines []string
+	for line := range strings.SplitSeq(text, "\n") {
+		last := len(lines) - 1
+		if last >= 0 && strings.HasPrefix(lines[last], "\tV") && strings.HasPrefix(line, "\tV") &&
+			!strings.Contains(line, "BROADCAST") && len(lines[last])+len(line) < width {
+			lines[last] += "; " + line[1:]
+		} else {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, "\n")
 }
