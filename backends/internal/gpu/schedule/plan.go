@@ -66,9 +66,8 @@ type Arg struct {
 
 // Launch is one kernel with its arguments.
 type Launch struct {
-	// Name tells the schedule: map, transpose, row, column,
-	// window, contraction, matrix (a contraction by matrix instructions), thin or
-	// attention.
+	// Name tells the schedule: map, transpose, row, column, window, contraction, matrix
+	// (a contraction by matrix instructions), thin or attention.
 	Name string
 	// Key identifies the kernel: launches with equal keys, of any problems, can use
 	// one built program. It is not text.
