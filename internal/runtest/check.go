@@ -33,6 +33,18 @@ func OK(t testing.TB, err error) {
 	}
 }
 
+// WarmAllocs is testing.AllocsPerRun on an engine with several threads. A worker makes
+// its scratch memory in the first run that it helps with, which may be any, so a count
+// that is not 0 is taken again.
+func WarmAllocs(runs int, f func()) (count float64) {
+	for range 10 {
+		if count = testing.AllocsPerRun(runs, f); count == 0 {
+			break
+		}
+	}
+	return count
+}
+
 // Err drops a function's first result.
 func Err[T any](_ T, err error) error { return err }
 

@@ -154,18 +154,13 @@ func TestStartAtByteOne(t *testing.T) {
 	})
 }
 
-// The longer rows make several tasks. A worker makes its scratch memory in the first
-// run that it helps with, which may be any, so a count that is not 0 is taken again.
+// The longer rows make several tasks.
 func TestRunAllocatesNothing(t *testing.T) {
 	eachISA(t, func(t *testing.T, s *dnn.Stream) {
 		for _, typ := range []cases.Type{"f32", "u8"} {
 			for _, p := range slices.Concat(every(typ, 9), every(typ, 200)) {
 				run, _ := p.bind(t, s, anywhere)
-				n := inf
-				for try := 0; try < 5 && n != 0; try++ {
-					n = testing.AllocsPerRun(3, func() { rt.OK(t, run()) })
-				}
-				if n != 0 {
+				if n := rt.WarmAllocs(3, func() { rt.OK(t, run()) }); n != 0 {
 					t.Errorf("%s {%s} into %v allocates %v times a run", p.primitive, p.params, p.dst.Tensor, n)
 				}
 			}

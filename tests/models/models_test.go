@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	rt "github.com/dnngen/dnngen/internal/runtest"
 	"github.com/dnngen/dnngen/runtime/dnn"
 	"github.com/dnngen/dnngen/tests/internal/network"
 )
@@ -83,7 +84,7 @@ func TestRunAgain(t *testing.T) {
 	n := openNet(t, "ppocr-cls")
 	logits, _ := n.PPOCR(network.Upload(n.Builder, n.PPOCRImages(n.inputs)[:3*48*192], 1, 3, 48, 192))
 	want := n.Download(logits)
-	allocations := testing.AllocsPerRun(10, func() { n.check(n.Builder.Run()) })
+	allocations := rt.WarmAllocs(10, func() { n.check(n.Builder.Run()) })
 	if allocations > 0 && strings.HasPrefix(n.Stream.Engine().Name(), "cpu") {
 		t.Errorf("%v allocations a run", allocations)
 	}

@@ -90,11 +90,7 @@ func TestWarmRunAllocatesNothing(t *testing.T) {
 		}
 		n := rt.Must(m.create(s.Engine(), declared.describe(forms)))
 		x := upload(t, s, n.settled(m.describe(forms)), m.solved(random))
-		count := 1.0
-		for try := 0; try < 5 && count != 0; try++ {
-			count = testing.AllocsPerRun(2, func() { rt.OK(t, rt.Err(n.submit(s, x))) })
-		}
-		if count != 0 {
+		if count := rt.WarmAllocs(2, func() { rt.OK(t, rt.Err(n.submit(s, x))) }); count != 0 {
 			t.Errorf("%+v as %v allocates %v times a run", m, declared.describe(forms), count)
 		}
 	}
