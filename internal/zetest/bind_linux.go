@@ -1,4 +1,4 @@
-//go:build amd64 && !android
+//go:build amd64 && !android && !cpuonly
 
 package zetest
 

@@ -1,5 +1,5 @@
-//go:build !linux || !amd64 || android
+//go:build !linux || !amd64 || android || cpuonly
 
 package zetest
 
-func bind[F any](string, string) F { panic("the test driver runs only on linux/amd64") }
+func bind[F any](string, string) F { panic("the test driver needs linux/amd64, and no build tag cpuonly") }
