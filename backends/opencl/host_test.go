@@ -1,6 +1,7 @@
 package opencl_test
 
 import (
+	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -28,6 +29,9 @@ func TestPinnedCopiesDoNotBlock(t *testing.T) {
 
 // Nor is a dynamic size planned again.
 func TestARunDoesNotAllocate(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("purego takes each call's arguments from a sync.Pool, which drops items under -race")
+	}
 	e := newEngine(t, opencl.Options{})
 	s, p := rt.Must(e.NewStream(dnn.StreamOptions{})), rt.Doubler(t, e)
 	x, y := rt.InPlace(ramp(e, 4)), rt.InPlace(ramp(e, 5))
