@@ -11,7 +11,7 @@ import (
 )
 
 // renew runs the command on a report, and returns the page.
-func renew(t *testing.T, dir string, report any) string {
+func renew(t *testing.T, dir string, report any, flags ...string) string {
 	t.Helper()
 	input := filepath.Join(dir, "results.json")
 	text, err := json.Marshal(report)
@@ -22,7 +22,7 @@ func renew(t *testing.T, dir string, report any) string {
 		t.Fatal(err)
 	}
 	var stderr strings.Builder
-	if code := run([]string{"-o", dir, input}, &stderr); code != 0 {
+	if code := run(append(flags, "-o", dir, input), &stderr); code != 0 {
 		t.Fatalf("exit code %d: %s", code, &stderr)
 	}
 	if text, err = os.ReadFile(filepath.Join(dir, "performance.md")); err != nil {
@@ -68,5 +68,13 @@ func TestEachReportRenewsOnlyItsPart(t *testing.T) {
 	both := renew(t, dir, gpuReport)
 	if !strings.HasPrefix(both, cpu+gpuHeading) || renew(t, dir, cpuReport) != both || renew(t, dir, gpuReport) != both {
 		t.Error("a report has changed the other's part, or added to its own")
+	}
+	secondReport := results.Report{CPU: []results.Run{{Cases: []results.Timing{{Name: "memory/second", Ns: 2}}}}}
+	all := renew(t, dir, secondReport, "-second")
+	if !strings.HasPrefix(all, cpu+secondHeading) || !strings.HasSuffix(all, both[len(cpu):]) || !strings.Contains(all, "| `memory/second` |") {
+		t.Errorf("the second machine is not between the first and the GPU:\n%s", all)
+	}
+	if renew(t, dir, cpuReport) != all || renew(t, dir, gpuReport) != all || renew(t, dir, secondReport, "-second") != all {
+		t.Error("a report has changed a second machine's part")
 	}
 }

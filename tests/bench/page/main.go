@@ -1,7 +1,7 @@
 // Page makes the performance page and its chart from the files that the commands in
 // ../collect and ../gpu write. The part for which there is no file stays as it is.
 //
-//	go run -C tests/bench ./page [-o FOLDER] FILE...
+//	go run -C tests/bench ./page [-o FOLDER] [-second] FILE...
 package main
 
 import (
@@ -16,17 +16,21 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"text/template"
 
 	"github.com/dnngen/dnngen/tests/bench/internal/results"
 )
 
-// Each template makes the file of its name, but for the page's last section, from gpuHeading on.
+// The page is performance.md.tmpl, then second.md.tmpl and gpu.md.tmpl.
 //
-//go:embed performance.md.tmpl performance.svg.tmpl gpu.md.tmpl
+//go:embed *.tmpl
 var templates embed.FS
 
-const gpuHeading = "\n## GPU\n"
+const (
+	secondHeading = "\n## A second CPU\n"
+	gpuHeading    = "\n## GPU\n"
+)
 
 func main() {
 	os.Exit(run(os.Args[1:], os.Stderr))
@@ -37,6 +41,7 @@ func run(args []string, stderr io.Writer) int {
 	flags := flag.NewFlagSet("page", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	dir := flags.String("o", "../../docs", "`folder` for performance.md and performance.svg")
+	second := flags.Bool("second", false, "put a CPU's results in the short section for a second machine")
 	if err := flags.Parse(args); err != nil {
 		return 2
 	}
@@ -45,7 +50,7 @@ func run(args []string, stderr io.Writer) int {
 		return 2
 	}
 	for _, input := range flags.Args() {
-		if err := write(input, *dir); err != nil {
+		if err := write(input, *dir, *second); err != nil {
 			_, _ = fmt.Fprintln(stderr, "page:", err)
 			return 1
 		}
@@ -54,7 +59,7 @@ func run(args []string, stderr io.Writer) int {
 }
 
 // write renews what the results in a file are about.
-func write(input, dir string) error {
+func write(input, dir string, second bool) error {
 	text, err := os.ReadFile(input)
 	if err != nil {
 		return err
@@ -69,24 +74,30 @@ func write(input, dir string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	start := len(old)
-	if i := bytes.Index(old, []byte(gpuHeading)); i >= 0 {
-		start = i
-	}
-	switch {
-	case len(p.caseNames()) > 0:
-		return errors.Join(render(path, nil, "performance.md", p, old[start:]), render(filepath.Join(dir, "performance.svg"), nil, "performance.svg", p, nil))
+	old, gpu := cutBefore(old, gpuHeading)
+	first, other := cutBefore(old, secondHeading)
+	switch ofCPU := len(p.caseNames()) > 0; {
+	case ofCPU && second:
+		return render(path, slices.Concat(first, []byte("\n")), "second.md", p, gpu)
+	case ofCPU:
+		return errors.Join(render(path, nil, "performance.md", p, slices.Concat(other, gpu)), render(filepath.Join(dir, "performance.svg"), nil, "performance.svg", p, nil))
 	case len(g.Rows) == 0:
 		return errors.New(input + " has no cases: it must come from the command collect or gpu")
 	case g.Peer == "":
 		return errors.New(input + " was measured without PyTorch")
 	}
-	return render(path, append(old[:start], '\n'), "gpu.md", g, nil)
+	return render(path, slices.Concat(old, []byte("\n")), "gpu.md", g, nil)
+}
+
+// cutBefore splits a page where a heading starts, or else at its end.
+func cutBefore(text []byte, heading string) (before, rest []byte) {
+	before, _, _ = bytes.Cut(text, []byte(heading))
+	return before, text[len(before):]
 }
 
 // render writes a file of what a template makes, between two texts.
 func render(path string, before []byte, name string, data any, after []byte) error {
-	t, err := template.ParseFS(templates, name+".tmpl")
+	t, err := template.ParseFS(templates, name+".tmpl", "scores.md.tmpl")
 	if err != nil {
 		return err
 	}
