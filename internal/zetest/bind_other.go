@@ -2,4 +2,6 @@
 
 package zetest
 
-func bind[F any](string, string) F { panic("the test driver needs linux/amd64, and no build tag cpuonly") }
+func bind[F any](string, string) F {
+	panic("the test driver needs linux/amd64, and no build tag cpuonly")
+}
