@@ -163,6 +163,9 @@ func (b block) walkRuns() {
 
 // contract writes the loop over k: unrolled, and then one at a time.
 func (b block) contract() {
+	if !b.masks && b.rows <= 2 && !b.ragged && b.vectors == b.tileVectors() {
+		b.halves()
+	}
 	b.op("SUBQ", imm(unroll), count)
 	b.op("JLT", b.labelOf("rest"))
 	b.op("PCALIGN", "$32")
@@ -186,6 +189,37 @@ func (b block) contract() {
 	b.label(b.labelOf("ran"))
 }
 
+// halves takes both halves of a long run at once, but for its last few k. A thin block
+// waits for B, and a Zen 3 reads two streams from memory a third faster than one.
+func (b block) halves() {
+	const shortest = 128
+	aRows, otherRow, half := rowPointers[2:2+b.rows], rowPointers[4], rowPointers[5]
+	b.jump(count, "JLT", imm(shortest), b.labelOf("short"))
+	b.op("MOVQ", count, half)
+	b.op("ANDQ", imm(unroll-1), count)
+	b.op("SUBQ", count, half)
+	b.op("SHRQ", "$1", half)
+	b.op("MOVQ", half, otherRow)
+	b.op("IMULQ", ldb, otherRow)
+	b.op("ADDQ", bRow, otherRow)
+	for row, pointer := range aRows {
+		b.op("LEAQ", mem(0, rowPointers[row], half, 4), pointer)
+	}
+	b.op("PCALIGN", "$32")
+	b.label(b.labelOf("halves"))
+	for k := range unroll / 2 {
+		b.stepFrom(rowPointers[:b.rows], bRow, k, 2*k)
+		b.stepFrom(aRows, otherRow, k, 2*k+1)
+	}
+	b.op("ADDQ", imm(4*unroll/2), aOffset)
+	b.op("SUBQ", imm(unroll/2), half)
+	b.op("JNE", b.labelOf("halves"))
+	b.op("MOVQ", otherRow, bRow)
+	b.op("ADDQ", aRows[0], aOffset)
+	b.op("SUBQ", rowPointers[0], aOffset)
+	b.label(b.labelOf("short"))
+}
+
 // prefetch fetches B some rows ahead to L1, and a little of the next panel to
 // L2. A block of under 3 rows is bound by its loads, and goes faster without.
 func (b block) prefetch(k int) {
@@ -202,16 +236,19 @@ func (b block) prefetch(k int) {
 }
 
 // step adds the outer product of a column of A and a row of B to the sums.
-func (b block) step(k int) {
+func (b block) step(k int) { b.stepFrom(rowPointers[:b.rows], bRow, k, k) }
+
+// stepFrom is step through other pointers, in a turn that picks the set of sums.
+func (b block) stepFrom(aRows []string, bRow string, k, turn int) {
 	b.restoreMask()
 	for vector := range b.vectors {
 		b.load(at(vector*b.bytes, bRow), b.mask(vector), b.bVector(vector))
 	}
 	b.op("ADDQ", ldb, bRow)
-	for row, pointer := range rowPointers[:b.rows] {
+	for row, pointer := range aRows {
 		b.op("VBROADCASTSS", mem(4*k, pointer, aOffset, 1), b.aElement())
 		for vector := range b.vectors {
-			b.product.accumulate(b.asm, b.aElement(), b.bVector(vector), b.v(b.sum(k%b.ways(), row, vector)), b.spare())
+			b.product.accumulate(b.asm, b.aElement(), b.bVector(vector), b.v(b.sum(turn%b.ways(), row, vector)), b.spare())
 		}
 	}
 }

@@ -103,10 +103,11 @@ func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
 	}
 	sometimes := func() bool { return random.IntN(2) == 0 }
 	for _, m := range []int{1, 2, 3, 4, 5, 6, 7, 8, 11, 13} {
-		for width := 1; width <= nr+2; width++ {
-			n := width
+		// The widths past nr give a window several panels, and a Gemm kernel long runs.
+		for width := 1; width <= nr+2 || !p.window && width <= nr+12; width++ {
+			n, leastK := width, 1
 			if width > nr && !p.window {
-				continue
+				n, leastK = nr, 125
 			} else if width > nr {
 				n = (width - nr + 1) * nr
 			}
@@ -114,7 +115,7 @@ func testMicrokernel(t *testing.T, kernel func(*Tile), p product, nr int) {
 			runs, rows := make([]Run, random.IntN(4)), make([]Row, m)
 			reachA, reachB, lastRow := 0, 0, 0
 			for i := range runs {
-				runs[i] = Run{A: 4 * random.IntN(9), B: 4 * random.IntN(9), K: 1 + random.IntN(11)}
+				runs[i] = Run{A: 4 * random.IntN(9), B: 4 * random.IntN(9), K: leastK + random.IntN(11)}
 				width, depth := runs[i].K, runs[i].K
 				if p.window {
 					width, depth = n, 1
