@@ -139,8 +139,26 @@ func (b *builder) chooseContractionTile(s *stage) {
 	c.prefetch = c.b.inPlace && c.b.home == inSlot && !c.product.depthwise && len(c.outer) == 0 &&
 		(taps == 1 || c.blocks == 1) && s.limit[row]*s.limit[depth] >= k.MR && 4*taps*channels*c.cols > simd.L1
 	if c.product.depthwise {
-		c.prefetch = c.a.inPlace && taps <= maxTaps && b.problem.Slots[c.a.slot].Desc.Bytes() > simd.L2/2
+		c.prefetch = c.a.inPlace && taps <= maxTaps && b.problem.Slots[c.a.slot].Desc.Bytes() > simd.L2/2 && stripBytes(s) < simd.L1
 	}
 	b.chooseKeeping(s)
 	b.fuse(s)
+}
+
+// stripBytes returns about what a depthwise microkernel reads of A for one block of
+// rows, and prefetches for the next band. Past L1, the one evicts the other.
+func stripBytes(s *stage) int {
+	c, bytes := s.contraction, 4*s.limit[col]
+	for i := range c.a.windows {
+		w, outputs := &c.a.windows[i], 1
+		switch w.out {
+		case s.axes[row]:
+			outputs = c.product.rows
+		case s.axes[depth]:
+			outputs = 2
+		}
+		step := min(max(w.outStep, -w.outStep), w.taps)
+		bytes *= w.taps + (outputs-1)*step
+	}
+	return bytes
 }
