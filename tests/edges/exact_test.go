@@ -57,6 +57,29 @@ func TestIntegerContractionsAreExact(t *testing.T) {
 	})
 }
 
+// A faster kernel serves packed weights that all fit 7 bits, and would saturate on these.
+func TestOneWideTapIsExact(t *testing.T) {
+	eachISA(t, func(t *testing.T, s *dnn.Stream) {
+		const outputs, taps, pixels = 70, 6, 35
+		for layout, channels := range map[string]int{"AcdB16a4b": 3, "AdcB16a4b": 8, "cdAB16a4b": 8, "AcdB64a4b": 3} {
+			for tap := range taps {
+				output := tap * (outputs - 1) / (taps - 1)
+				weights, want := make([]float64, outputs*channels*taps), make([]float64, outputs*pixels)
+				for c := range channels {
+					weights[(output*channels+c)*taps+tap] = 127
+				}
+				for p := range pixels {
+					want[output*pixels+p] = float64(channels * 255 * 127)
+				}
+				problem{primitive: "convolution", dst: of("s32", 1, outputs, 5, 7).in("acdb").with(want...), args: args{
+					"src":     of("u8", 1, channels, 6, 9).in("acdb").with(255),
+					"weights": of("s8", outputs, channels, 2, 3).in(layout).with(weights...),
+				}}.check(t, s)
+			}
+		}
+	})
+}
+
 func TestPaddingHoldsTheZeroPoint(t *testing.T) {
 	eachLength(t, func(t *testing.T, s *dnn.Stream, n int) {
 		problem{

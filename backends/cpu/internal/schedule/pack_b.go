@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/dnngen/dnngen/backends/cpu/internal/simd"
@@ -78,17 +79,33 @@ func (w *Worker) nextTap(c *contraction) {
 func (w *Worker) narrowWeights(c *contraction, t *tile) bool {
 	n, k := t.axes[col], w.kernels
 	firstCol, narrow := w.At[n], c.woven
+	scans, channels := c.a.taps(), roundUp(w.high[c.channel], c.product.pack)
+	if c.tapsAdjoin(channels * k.NR) {
+		scans, channels = 1, scans*channels
+	}
 	for j := 0; j < t.extent[col] && narrow; j += k.NR {
 		w.At[n] = firstCol + j
-		for range c.a.taps() {
-			w.wordKernels(&c.b, w.high[c.channel])
+		for range scans {
+			w.wordKernels(&c.b, channels)
 			k.FindWide(&w.words)
-			narrow = narrow && !w.words.Wide
-			w.nextTap(c)
+			if narrow = narrow && !w.words.Wide; scans > 1 {
+				w.nextTap(c)
+			}
 		}
 	}
 	w.At[n] = firstCol
 	return narrow
+}
+
+// tapsAdjoin reports whether B's taps, of so many elements each, lie end to end.
+func (c *contraction) tapsAdjoin(elements int) bool {
+	for _, window := range slices.Backward(c.a.windows) {
+		if window.taps > 1 && c.b.stride[window.tap] != elements {
+			return false
+		}
+		elements *= window.taps
+	}
+	return true
 }
 
 // wordKernels returns the kernels that read words of B, and aims their arguments
