@@ -30,6 +30,7 @@ func TestPage(t *testing.T) {
 			GoPeers:    []results.Timing{timed("matmul/bf16_a", 100, 8, "gonum")},
 			Peaks:      []results.Figure{{Name: results.PeakF32, Value: 100}},
 			Bandwidths: []results.Figure{{Name: results.Copy, Value: 99, Bytes: 1024}, {Name: results.Copy, Value: 10, Bytes: 2048}, {Name: results.Copy, Value: 1, Bytes: 4096}},
+			Behavior:   []results.Figure{{Name: results.AttentionShare, Value: 0.6996, Unit: "×"}},
 			Creation:   []results.Figure{{Name: "memory/copy", Value: 21, Unit: "µs"}, {Name: "conv/close", Value: 2, Unit: "µs"}},
 		}, {ISA: "avx2", Threads: 2}},
 	}
@@ -49,7 +50,8 @@ func TestPage(t *testing.T) {
 		"| `matmul/bf16_a` | 80% of f32 |",
 		"| `matmul/bf16_a` | 80.0 | 10.0 (8.00) |",
 		"| `mnist` | 1 | 2.00 ms | 3.00 ms | 1.50 |",
-		"slowest case | ≤ 20 | **21.0 µs** |",
+		"slowest case | ≤ 20 | **21.0 µs** (`memory/copy`) |",
+		"| ≥ 0.7 | **0.699 ×** |",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("the page lacks %s", want)

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -206,6 +207,9 @@ func (g goal) cell(figures []results.Figure, name string) string {
 	if !ok {
 		return ""
 	}
+	if g.least > 0 { // a miss must not round up to the goal
+		f.Value = math.Floor(1000*f.Value) / 1000
+	}
 	return missed(f.Value < g.least || g.most > 0 && f.Value > g.most, number(f.Value)+" "+f.Unit)
 }
 
@@ -221,7 +225,7 @@ func (p page) Behavior() table {
 			return ""
 		}
 		slowest := slices.MaxFunc(r.Creation, func(a, b results.Figure) int { return cmp.Compare(a.Value, b.Value) })
-		return creationGoal.cell(r.Creation, slowest.Name)
+		return creationGoal.cell(r.Creation, slowest.Name) + " (" + code(slowest.Name) + ")"
 	}, "Creating a primitive, slowest case", creationGoal.String()))
 }
 
