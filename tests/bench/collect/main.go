@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -91,8 +92,13 @@ func (c *collector) collect() (err error) {
 			break
 		}
 		for threads := 1; threads <= 2; threads++ {
-			report.CPU = append(report.CPU, c.measure(isa, threads, i == 0))
+			report.CPU = append(report.CPU, results.Run{ISA: isa.String(), Threads: threads})
 		}
+	}
+	c.raiseCeilings(report.CPU)
+	for i := range report.CPU {
+		c.measure(&report.CPU[i])
+		c.raiseCeilings(report.CPU)
 	}
 	if report.Machine.Load = load(); report.Machine.Busy() {
 		c.progress(fmt.Sprintf("other work took %.0f%% of the machine, so the results mean little", 100*report.Machine.Load))
@@ -133,39 +139,65 @@ func (c *collector) build(program string, env ...string) error {
 	return nil
 }
 
+// suite runs one suite with the instruction set and threads of r, and returns its output.
+func (c *collector) suite(r *results.Run, program, name string, rounds int, args ...string) []byte {
+	c.progress(name, "on", r.ISA, "with threads:", r.Threads)
+	cmd := exec.Command(program, append(args,
+		"-suite", name, "-json", "-cases", c.cases, "-threads", strconv.Itoa(r.Threads), "-rounds", strconv.Itoa(rounds))...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "DNNGEN_ISA="+r.ISA), c.log
+	if r.ISA == cpu.AVX2.String() {
+		cmd.Env = append(cmd.Env, "ONEDNN_MAX_CPU_ISA="+strings.ToUpper(r.ISA))
+	}
+	out, err := cmd.Output()
+	if err != nil {
+		c.failures = append(c.failures, fmt.Errorf("%s on %s with %d threads: %w", name, r.ISA, r.Threads, err))
+	}
+	return out
+}
+
+// onBest reports whether r has the machine's best instruction set.
+func onBest(r *results.Run) bool { return r.ISA == cpu.ISAs()[0].String() }
+
 // measure runs the suites. Most run only on the best instruction set, since
 // onnxruntime and GoMLX cannot be held to a lower one.
-func (c *collector) measure(isa cpu.ISA, threads int, best bool) results.Run {
-	r := results.Run{ISA: isa.String(), Threads: threads}
-	suite := func(program, name string, rounds int, args ...string) []byte {
-		c.progress(name, "on", isa, "with threads:", threads)
-		cmd := exec.Command(program, append(args,
-			"-suite", name, "-json", "-cases", c.cases, "-threads", strconv.Itoa(threads), "-rounds", strconv.Itoa(rounds))...)
-		cmd.Env, cmd.Stderr = append(os.Environ(), "DNNGEN_ISA="+r.ISA), c.log
-		if isa == cpu.AVX2 {
-			cmd.Env = append(cmd.Env, "ONEDNN_MAX_CPU_ISA="+strings.ToUpper(r.ISA))
-		}
-		out, err := cmd.Output()
-		if err != nil {
-			c.failures = append(c.failures, fmt.Errorf("%s on %v with %d threads: %w", name, isa, threads, err))
-		}
-		return out
+func (c *collector) measure(r *results.Run) {
+	decode(c, &r.Cases, c.suite(r, c.plain, "cases", c.rounds, "-onednn", c.onednn))
+	if !onBest(r) {
+		return
 	}
-	decode(c, &r.Peaks, suite(c.plain, "peaks", c.rounds))
-	decode(c, &r.Cases, suite(c.plain, "cases", c.rounds, "-onednn", c.onednn))
-	if !best {
-		return r
-	}
-	decode(c, &r.Bandwidths, suite(c.plain, "bandwidths", c.rounds))
-	decode(c, &r.Behavior, suite(c.plain, "behavior", c.rounds))
-	decode(c, &r.Creation, suite(c.plain, "creation", c.rounds))
+	decode(c, &r.Behavior, c.suite(r, c.plain, "behavior", c.rounds))
+	decode(c, &r.Creation, c.suite(r, c.plain, "creation", c.rounds))
 	for _, program := range []string{c.plain, c.simd} {
-		decode(c, &r.GoPeers, suite(program, "go", (c.rounds+1)/2, "-run", "^matmul/"))
+		decode(c, &r.GoPeers, c.suite(r, program, "go", (c.rounds+1)/2, "-run", "^matmul/"))
 	}
 	if c.onnxruntime != "" {
-		decode(c, &r.Models, suite(c.plain, "models", 2*c.rounds, "-onnxruntime", c.onnxruntime, "-models", c.models))
+		decode(c, &r.Models, c.suite(r, c.plain, "models", 2*c.rounds, "-onnxruntime", c.onnxruntime, "-models", c.models))
 	}
-	return r
+}
+
+// raiseCeilings measures the ceilings of every run once more, and keeps the highest
+// of each. On a shared host, neighbors can halve one for seconds at a time.
+func (c *collector) raiseCeilings(runs []results.Run) {
+	for i := range runs {
+		r := &runs[i]
+		decode(c, &r.Peaks, c.suite(r, c.plain, "peaks", c.rounds))
+		if onBest(r) {
+			decode(c, &r.Bandwidths, c.suite(r, c.plain, "bandwidths", c.rounds))
+		}
+		r.Peaks, r.Bandwidths = highest(r.Peaks), highest(r.Bandwidths)
+	}
+}
+
+// highest keeps the highest figure of each name and size, in the order of their first.
+func highest(figures []results.Figure) (kept []results.Figure) {
+	for _, f := range figures {
+		if i := slices.IndexFunc(kept, func(k results.Figure) bool { return k.Name == f.Name && k.Bytes == f.Bytes }); i >= 0 {
+			kept[i].Value = max(kept[i].Value, f.Value)
+		} else {
+			kept = append(kept, f)
+		}
+	}
+	return kept
 }
 
 // decode appends each line of JSON to list.
