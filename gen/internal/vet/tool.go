@@ -27,7 +27,9 @@ func Run(ctx context.Context, packages []string, stdout, stderr io.Writer) error
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, "go", append([]string{"vet", "-vettool=" + self}, packages...)...)
+	// Under -trimpath, go vet replays the cached findings of a copy in another folder,
+	// with that folder's paths.
+	cmd := exec.CommandContext(ctx, "go", append([]string{"vet", "-trimpath=false", "-vettool=" + self}, packages...)...)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	err = cmd.Run()
 	if exit := (*exec.ExitError)(nil); errors.As(err, &exit) {
